@@ -1,4 +1,4 @@
--- Blurs a pitched image, spot-checks it against plain Lua, and saves it: blur.lua [OUTPUT.ppm [INPUT.ppm]].
+-- Blurs a pitched image, spot-checks it against plain Lua, and saves it: blur.lua [OUTPUT.png [INPUT.jpg]].
 local cuda = require "cuda"
 local file = require "cuda.file"
 
@@ -61,7 +61,7 @@ local function blur_in_lua(image, x, y, channel)
   return sum // 256
 end
 
-local output, input = arg[1] or "blur.ppm", arg[2]
+local output, input = arg[1] or (file.available "png" and "blur.png" or "blur.ppm"), arg[2]
 
 local ctx <close> = cuda.context()
 local image = input and file.load(ctx, input) or draw_board(ctx)

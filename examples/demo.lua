@@ -5,7 +5,7 @@ local file = require "cuda.file"
 local gpu = require "cuda.gpu"
 
 local TILES = 4
-local EXTENSIONS = { u8 = "pgm", u16 = "pgm", u8x3 = "ppm", u16x3 = "ppm" }
+local WITHOUT_LIBPNG = { u8 = "pgm", u16 = "pgm", u8x3 = "ppm", u16x3 = "ppm" }
 
 ---Colour bars over a grey ramp, each filled on the device.
 ---@param ctx cuda.Context
@@ -52,10 +52,11 @@ local function main(folder, path)
   local driver = cuda.load()
   local ctx <close> = cuda.context()
   local image = path and file.load(ctx, path) or draw_test_card(ctx)
-  if image.rank ~= 2 or not EXTENSIONS[image.type] then
-    error(("%s is no grey or RGB image of 8 or 16 bits: it loads as %s"):format(path, image), 0)
+  if cuda.type(image) ~= "buffer" or image.rank ~= 2 or image.size == 0 then
+    error(("%s is no image: it loads as %s"):format(path, type(image) == "table" and "a table" or image), 0)
   end
-  local output = ("%s/demo.%s"):format(folder or ".", EXTENSIONS[image.type])
+  local extension = file.available "png" and "png" or WITHOUT_LIBPNG[image.type] or "npy"
+  local output = ("%s/demo.%s"):format(folder or ".", extension)
   file.save(reverse_tiles(image), output)
 
   print(("driver  %s (%s)"):format(driver.kind, driver.path))

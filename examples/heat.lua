@@ -1,4 +1,4 @@
--- Lets a hot spot spread over a plate, and compares it with theory: heat.lua [OUTPUT.pgm [STEPS]].
+-- Lets a hot spot spread over a plate, and compares it with theory: heat.lua [OUTPUT.png [STEPS]].
 --
 -- The spot is a Gaussian, and so stays one: its heat is conserved, and its variance along each axis grows by twice the
 -- diffusion rate at each step.
@@ -9,7 +9,8 @@ local gpu = require "cuda.gpu"
 local RATE = 0.2 -- the explicit scheme is stable up to 0.25
 local FIRST_VARIANCE = 9
 
-local output, steps = arg[1] or "heat.pgm", math.tointeger(tonumber(arg[2] or "400"))
+local output = arg[1] or (file.available "png" and "heat.png" or "heat.ppm")
+local steps = math.tointeger(tonumber(arg[2] or "400"))
 assert(steps and steps > 0 and steps % 8 == 0, "the steps must be a positive multiple of 8")
 local side = 2 * math.ceil(6 * math.sqrt(FIRST_VARIANCE + 2 * RATE * steps)) + 1 -- the edges stay cold
 
@@ -46,14 +47,13 @@ end)
 local function add(a, b) return a + b end
 
 local ctx <close> = cuda.context()
-local stream = ctx:stream()
 local plate, spare = ctx:alloc_pitch("f32", side, side), ctx:alloc_pitch("f32", side, side)
-local everywhere = { threads = { side, side }, stream = stream }
+local everywhere = { threads = { side, side } }
 
 ignite:launch(everywhere, plate)
 local first_heat = gpu.reduce(add, 0, plate)
 
-local two_steps = stream:capture(function()
+local two_steps = ctx:capture(function()
   diffuse:launch(everywhere, spare, plate)
   diffuse:launch(everywhere, plate, spare)
 end)
@@ -61,7 +61,7 @@ end)
 print(" step  variance    theory  heat kept")
 for quarter = 1, 4 do
   for _ = 1, steps // 8 do
-    two_steps:launch(stream)
+    two_steps:launch()
   end
   weigh:launch(everywhere, spare, plate)
   local step, heat = quarter * steps // 4, gpu.reduce(add, 0, plate)
@@ -70,7 +70,7 @@ for quarter = 1, 4 do
   assert(math.abs(variance / theory - 1) < 1e-3 and math.abs(heat / first_heat - 1) < 1e-3, "this is not diffusion")
 end
 
-local peak = gpu.reduce(function(a, b) return math.max(a, b) end, 0, plate)
-local picture = ctx:alloc_pitch("u8", side, side)
-file.save(gpu.map(function(t, hottest) return 255 * math.sqrt(t / hottest) end, picture, plate, peak), output)
+-- An array keeps the temperatures themselves, and PGM has no colours.
+local extension = output:lower():match "%.(%a+)$"
+file.save(plate, output, extension ~= "npy" and { colormap = extension == "pgm" and "gray" or "viridis" } or nil)
 print(("heat: the spread agrees with theory, on %s; wrote %s"):format(ctx.device.name, output))

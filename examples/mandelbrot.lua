@@ -1,4 +1,4 @@
--- Draws the Mandelbrot set with a kernel written in Lua, and checks it: mandelbrot.lua [OUTPUT.ppm [WIDTH]].
+-- Draws the Mandelbrot set with a kernel written in Lua, and checks it: mandelbrot.lua [OUTPUT.png [WIDTH]].
 local cuda = require "cuda"
 local file = require "cuda.file"
 local gpu = require "cuda.gpu"
@@ -30,7 +30,8 @@ local draw = gpu.kernel(function(image)
   if x < image.width and y < image.height then image[y][x] = { colour(x, y, image.width) } end
 end)
 
-local output, width = arg[1] or "mandelbrot.ppm", math.tointeger(tonumber(arg[2] or "960"))
+local output = arg[1] or (file.available "png" and "mandelbrot.png" or "mandelbrot.ppm")
+local width = math.tointeger(tonumber(arg[2] or "960"))
 assert(width and width >= 2, "the width must be a whole number from 2 up")
 
 local ctx <close> = cuda.context()

@@ -7,9 +7,8 @@ local WIDTH, HEIGHT = 24, 3
 if arg[1] == "child" then
   local memory, event, pitch = string.unpack("c64 c64 j", io.read "a")
   local image = ctx:open_ipc_buffer(memory, "u8", WIDTH, HEIGHT, { pitch = pitch })
-  local stream = ctx:stream():wait(ctx:open_ipc_event(event)) -- not before the parent's fill
-  image:view(2, 1, 20, 1):write("hello from the child", { stream = stream })
-  stream:synchronize()
+  ctx:open_ipc_event(event):synchronize() -- only an event orders the work of two processes
+  image:view(2, 1, 20, 1):write "hello from the child"
   return
 end
 
@@ -19,9 +18,8 @@ local function quote(word) return "'" .. word:gsub("'", [['\'']]) .. "'" end
 
 local image, filled = ctx:alloc_pitch("u8", WIDTH, HEIGHT), ctx:event { interprocess = true }
 local message = string.pack("c64 c64 j", image:ipc_handle(), filled:ipc_handle(), image.pitch)
-local stream = ctx:stream()
-image:fill(("."):byte(), { stream = stream })
-stream:record(filled)
+image:fill(("."):byte())
+filled:record()
 
 local interpreter = 0
 while arg[interpreter - 1] do

@@ -59,23 +59,22 @@ local ctx <close> = cuda.context()
 
 ---All that one frame in flight needs.
 ---@class Lane
----@field stream cuda.Stream
 ---@field frame cuda.Buffer Pinned, so that copies overlap with the host's work.
 ---@field run fun()
 ---@field line string? The FRAME line, while a frame is in flight.
 
 ---@return Lane
 local function new_lane()
-  local stream, frame = ctx:stream { non_blocking = true }, ctx:alloc_host("u8", frame_size)
+  local stream, frame = ctx:stream(), ctx:alloc_host("u8", frame_size)
   local luma = ctx:wrap(frame.address, "u8", width, height, { owner = frame })
   local src, dst = ctx:alloc_pitch("u8", width, height), ctx:alloc_pitch("u8", width, height)
-  local on, launch = { stream = stream }, sharpen:bind { threads = { width, height }, stream = stream }
   local function run()
-    cuda.copy(src, luma, on)
-    launch(dst, src)
-    cuda.copy(luma, dst, on)
+    local _ <close> = stream:use()
+    cuda.copy(src, luma)
+    sharpen:launch({ threads = { width, height } }, dst, src)
+    cuda.copy(luma, dst)
   end
-  return { stream = stream, frame = frame, run = run }
+  return { frame = frame, run = run }
 end
 
 local lanes, written = { new_lane(), new_lane() }, 0

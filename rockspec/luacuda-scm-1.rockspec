@@ -6,7 +6,7 @@ version = "scm-1"
 source = { url = "git+file:///path/to/luacuda" }
 
 description = {
-  summary = "The CUDA Driver API for Lua 5.4, with a CPU driver for machines without a GPU",
+  summary = "The CUDA Driver API for Lua 5.4 and 5.5, with a CPU driver for machines without a GPU",
   detailed = [[
     Contexts, pitched buffers, streams and kernels, with checked arguments and named errors.
     Kernels are written in Lua or CUDA C. Building needs no CUDA toolkit.
@@ -15,7 +15,7 @@ description = {
   labels = { "cuda", "gpu", "bindings" },
 }
 
-dependencies = { "lua >= 5.4, < 5.5" }
+dependencies = { "lua >= 5.4, < 5.6" }
 
 build = {
   type = "make",
@@ -25,6 +25,7 @@ build = {
     BUILD = "build/rock",
     CC = "$(CC)",
     CFLAGS = "$(CFLAGS)",
+    LUA = "$(LUA)",
     LUA_INCDIR = "$(LUA_INCDIR)",
     LUA_MODULE_DIR = "$(LUADIR)",
     C_MODULE_DIR = "$(LIBDIR)",

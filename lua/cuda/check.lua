@@ -1,5 +1,5 @@
--- Argument checks for the public functions that are written in Lua, in the words of those that are written in C.
--- Each is called directly by such a function, whose name comes first, and blames the line that called that.
+-- Argument checks for the public functions that are written in Lua. The messages match those of the functions in C.
+-- Each check takes the public function's name first, must be called directly by it, and reports its caller's line.
 local core = require "cuda.core"
 
 local check = {}
@@ -31,7 +31,7 @@ function check.is(value, kind) return core.type(value) == kind or core.type(valu
 
 ---@param value any
 ---@return string
-local function describe(value)
+function check.describe(value)
   if type(value) == "string" then return ("'%s'"):format(value) end
   return (type(value) == "number" or type(value) == "boolean") and tostring(value) or check.kind(value)
 end
@@ -60,11 +60,23 @@ local function option_problem(valid, key, value)
   for i, option in ipairs(valid) do
     if option.key == key then
       if option.accepts(value) then return nil end
-      return ("%s must be %s, got %s"):format(key, option.expected, describe(value))
+      return ("%s must be %s, got %s"):format(key, option.expected, check.describe(value))
     end
     keys[i] = option.key
   end
-  return ("unknown option %s; the valid ones are: %s"):format(describe(key), table.concat(keys, ", "))
+  return ("unknown option %s; the valid ones are: %s"):format(check.describe(key), table.concat(keys, ", "))
+end
+
+---@param options any
+---@param valid cuda.check.Option[]
+---@return string? problem
+function check.options_problem(options, valid)
+  if type(options) ~= "table" then return "the options must be a table, got " .. check.describe(options) end
+  for key, value in pairs(options) do
+    local problem = option_problem(valid, key, value)
+    if problem then return problem end
+  end
+  return nil
 end
 
 ---@param name string
@@ -74,13 +86,8 @@ end
 ---@return table options empty if none were given
 function check.options(name, position, options, valid)
   if options == nil then return {} end
-  if type(options) ~= "table" then
-    check.refuse(name, position, "the options must be a table, got " .. describe(options), 1)
-  end
-  for key, value in pairs(options) do
-    local problem = option_problem(valid, key, value)
-    if problem then check.refuse(name, position, problem, 1) end
-  end
+  local problem = check.options_problem(options, valid)
+  if problem then check.refuse(name, position, problem, 1) end
   return options
 end
 

@@ -1,38 +1,27 @@
--- Measures the CPU driver's kernels against scalar C, its use of two cores, and how loading grows with size.
--- `make bench-cpu-driver` runs it.
-local cc = require "spec.support.cc"
-local needs = require "spec.support.needs"
+-- Measures the CPU driver's kernels against scalar C and its peers, its small launches, and how loading grows with
+-- size. `make bench-cpu-driver` runs it.
+local compare_kernels = require "spec.bench.cpu_kernels.compare"
 local process = require "spec.support.process"
+local report = require "spec.bench.support.report"
 local scratch = require "spec.support.scratch"
 
-local TRIES = 3
-local LOOPS = cc.library {
-  files = { "spec/bench/cpu_driver_loops.c" },
-  flags = { "-O2", "-fno-tree-vectorize", "-ffp-contract=off" },
-  lua = true,
-}
+if arg[1] == "quick" then return compare_kernels(nil, 1, "saxpy matmul") end
+
+local TRIES, TURNS = 3, 21
+local PYTHON = assert(os.getenv "LUACUDA_NUMBA_PYTHON", "set LUACUDA_NUMBA_PYTHON to a Python that has Numba")
 
 -- The least of each number that a case prints, over several processes.
 local function measure(env, ...)
   env.LUACUDA_DRIVER = "cpu"
-  local least = {}
+  local min = {}
   for _ = 1, TRIES do
-    local result, i = process.script("spec/bench/cpu_driver_cases.lua", { args = { LOOPS, ... }, env = env }), 0
+    local result, i = process.script("spec/bench/cpu_driver_cases.lua", { args = { ... }, env = env }), 0
     for number in process.succeeded(result):gmatch "%S+" do
       i = i + 1
-      least[i] = math.min(least[i] or math.huge, tonumber(number))
+      min[i] = math.min(min[i] or math.huge, tonumber(number))
     end
   end
-  return table.unpack(least)
-end
-
-local function report_kernel(name, target)
-  local loop, kernel, alone = measure({ LUACUDA_CPU_THREADS = 1, LUACUDA_CPU_SIMD = "auto" }, "kernel", name)
-  local portable_loop, portable = measure({ LUACUDA_CPU_THREADS = 1, LUACUDA_CPU_SIMD = "portable" }, "kernel", name)
-  local _, _, paired = measure({ LUACUDA_CPU_THREADS = 2, LUACUDA_CPU_SIMD = "auto" }, "kernel", name)
-  local line = "%-7s %5.2f ms: %4.1fx scalar C (target %d), portable %4.1fx; two threads %.2fx as fast (target 1.7)"
-  print(line:format(name, kernel * 1e3, kernel / loop, target, portable / portable_loop, alone / paired))
-  return kernel
+  return table.unpack(min)
 end
 
 local SIMULATOR = [[
@@ -51,13 +40,9 @@ assert (y == 1.5).all()
 ]]
 
 local function report_simulator(ours)
-  local python = os.getenv "LUACUDA_NUMBA_PYTHON" or needs.python()
-  local result = process.run({ python, scratch.file("saxpy.py", SIMULATOR) }, { env = { NUMBA_ENABLE_CUDASIM = 1 } })
-  if result.stderr:find "No module named 'numba'" then
-    return print "Numba's simulator: not measured; set LUACUDA_NUMBA_PYTHON to a Python that has numba"
-  end
+  local result = process.run({ PYTHON, scratch.file("saxpy.py", SIMULATOR) }, { env = { NUMBA_ENABLE_CUDASIM = 1 } })
   local theirs = tonumber(process.succeeded(result))
-  print(("saxpy per thread: %.1f ns; Numba's simulator %.0f us"):format(ours * 1e9, theirs * 1e6))
+  print(("saxpy per thread: %.2f ns; Numba's simulator %.0f us"):format(ours * 1e9, theirs * 1e6))
 end
 
 -- Half of it is many small kernels, and half one long one.
@@ -82,8 +67,10 @@ local function report_growth()
   print(line:format(large_size / 1e6, large_time * 1e3, large_memory / 1e6, size, time, memory))
 end
 
-local saxpy = report_kernel("saxpy", 20)
-report_kernel("matmul", 10)
-report_simulator(saxpy / (1 << 20))
-print(("an empty launch from Lua, queued and run: %.0f ns"):format(measure({}, "launch") * 1e9))
+local seconds = compare_kernels(PYTHON, TURNS)
+report.heading "Other costs"
+report_simulator(seconds.saxpy / (1 << 20))
+local launches =
+  "a launch from Lua, queued and run: %.0f ns if empty; saxpy %.0f ns with 4 threads and %.0f ns with 256"
+print(launches:format(measure({}, "launch")))
 report_growth()

@@ -1,5 +1,5 @@
 -- Does one job, named by the first argument, and prints its CPU seconds and how far it raised the resident memory at
--- its peak. Each case sets its job up, unmeasured, and returns it.
+-- its peak. Each case sets its job up, unmeasured, and returns it. A job may return the seconds that are to count.
 local cases = {}
 
 local function context() return require("cuda").context() end
@@ -36,53 +36,61 @@ function cases.totable(bytes)
   return after_upload(buffer, function() assert(#buffer:totable() == bytes // 4) end)
 end
 
--- Closes every second one first, so that neither end of any list is favoured.
-function cases.buffers(count)
+function cases.load_file()
+  local ctx, file = context(), require "cuda.file"
+  assert(file.available(arg[3]))
+  return function() file.load(ctx, arg[3]) end
+end
+
+-- The job with the number arg[3], at the given size. A first, tiny run loads the modules and compiles the kernels.
+function cases.growth(size)
+  local run = require("spec.bench.growth_cases")[math.tointeger(arg[3])].run
+  run(context(), 2)
   local ctx = context()
+  return function() run(ctx, size) end
+end
+
+-- The memory includes the inputs, but the time does not. A quick operation is repeated, and its best time counts.
+function cases.array(height)
+  local array_cases, ctx, width = require "spec.bench.array_cases", context(), math.tointeger(arg[3])
+  local run, cpu_time = array_cases.named(arg[4]).run, require "spec.bench.support.cpu_time"
+  local function seconds_of(inputs)
+    collectgarbage()
+    local start = cpu_time()
+    run(inputs)
+    ctx:synchronize()
+    return cpu_time() - start
+  end
+  seconds_of(array_cases.inputs(ctx, width, 10)) -- loads the modules
   return function()
-    local live = {}
-    for i = 1, count do
-      live[i] = ctx:alloc("u8", 256):fill(i % 256)
+    local inputs, best, spent = array_cases.inputs(ctx, width, height), math.huge, 0
+    seconds_of(inputs)
+    for _ = 1, 5 do
+      local seconds = seconds_of(inputs)
+      best, spent = math.min(best, seconds), spent + seconds
+      if spent > 0.2 then break end
     end
-    for i = 1, count, 2 do
-      assert(live[i]:get(0) == i % 256)
-      live[i]:close()
-    end
-    ctx:close()
+    return best
   end
 end
 
--- `prepare(ctx, stream, total)` gives a function that queues work which adds one to `total`.
-local function queued(prepare)
-  return function(count)
-    local ctx = context()
-    local stream, total = ctx:stream(), ctx:alloc("i32", 1):fill(0)
-    local step = prepare(ctx, stream, total)
-    step()
-    return function()
-      for _ = 2, count do
-        step()
+-- The seconds of one `a + b` on the driver arg[3], with the collection of its result: the best of several batches.
+function cases.operator(count)
+  require("cuda").load(arg[3])
+  local ctx = context()
+  local a, b = ctx:alloc("f32", 256), ctx:alloc("f32", 256)
+  return function()
+    local best = math.huge
+    for _ = 1, 10 do
+      local start = os.clock()
+      for _ = 1, count do
+        local _ = a + b
       end
-      assert(total:get(0) == count, "some of the queued work was lost")
+      best = math.min(best, os.clock() - start)
     end
+    return best / count
   end
 end
-
-local function bound_add(stream)
-  local add = require("cuda.gpu").kernel(function(total, amount) total[0] = total[0] + amount[0] end)
-  return add:bind { threads = 1, stream = stream }
-end
-
-cases.launches = queued(function(ctx, stream, total)
-  local add, one = bound_add(stream), ctx:alloc("i32", 1):fill(1)
-  return function() add(total, one) end
-end)
-
--- Each step leaves a string and a buffer that only the queued work refers to.
-cases.temporaries = queued(function(ctx, stream, total)
-  local add, options, one = bound_add(stream), { stream = stream }, string.pack("i4", 1)
-  return function() add(total, ctx:alloc("i32", 1):write(one, options)) end
-end)
 
 local function status_bytes(field)
   local status <close> = assert(io.open "/proc/self/status")
@@ -98,5 +106,5 @@ local job = cases[arg[1]](math.tointeger(tonumber(arg[2] or 0)))
 collectgarbage()
 forget_peak()
 local before, start = status_bytes "VmRSS", os.clock()
-job()
-print(os.clock() - start, math.max(status_bytes "VmHWM" - before, 0))
+local seconds = job() or os.clock() - start
+print(seconds, math.max(status_bytes "VmHWM" - before, 0))

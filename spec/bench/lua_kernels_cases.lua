@@ -13,6 +13,7 @@ local function pattern(buffer)
 end
 
 -- `prepare(ctx, side)` gives the launch options, the output, and the arguments of the Lua kernel and of the C one.
+-- `trip` marks one trip of the inner loop in the machine code, for support/machine_code.lua.
 return {
   {
     name = "saxpy",
@@ -58,11 +59,12 @@ extern "C" __global__ void blur(unsigned char *dst, int dst_pitch, const unsigne
     prepare = function(ctx, side)
       local dst, src = ctx:alloc_pitch("u8", side, side), pattern(ctx:alloc_pitch("u8", side, side))
       local options = { threads = { side, side }, block = { 32, 8 } }
-      return options, dst, { dst, src }, { dst, dst.pitch, src, src.pitch, side, side }
+      return options, dst, { dst, src }, { dst:flat(), dst.pitch, src:flat(), src.pitch, side, side }
     end,
   },
   {
     name = "matmul",
+    trip = { opcode = "^BAR", count = 2 },
     lua = function(c, a, b)
       local left, top = gpu.shared("f32", TILE, TILE), gpu.shared("f32", TILE, TILE)
       local tx, ty = gpu.thread_idx()
@@ -98,11 +100,12 @@ extern "C" __global__ void matmul(float *c, const float *a, const float *b, int 
       local n = side // 2
       local c, a, b = ctx:alloc_pitch("f32", n, n), ctx:alloc_pitch("f32", n, n), ctx:alloc_pitch("f32", n, n)
       local options = { threads = { n, n }, block = { TILE, TILE } }
-      return options, c, { c, pattern(a), pattern(b) }, { c, a, b, n, c.pitch // 4 }
+      return options, c, { c, pattern(a), pattern(b) }, { c:flat(), a:flat(), b:flat(), n, c.pitch // 4 }
     end,
   },
   {
     name = "reduction",
+    trip = { opcode = "^LDG", count = 1 },
     lua = function(total, data)
       local sum = 0.0
       for i = gpu.index(), data.width - 1, gpu.grid_dim() * gpu.block_dim() do
@@ -127,6 +130,7 @@ extern "C" __global__ void reduction(float *total, const float *data, int n) {
   },
   {
     name = "mandelbrot",
+    trip = { opcode = "^FSETP", count = 1 },
     lua = function(out, scale, limit)
       local x, y = gpu.index()
       if x >= out.width or y >= out.height then return end
@@ -152,7 +156,7 @@ extern "C" __global__ void mandelbrot(int *out, int stride, int width, int heigh
     prepare = function(ctx, side)
       local out = ctx:alloc_pitch("i32", side, side)
       local options = { threads = { side, side }, block = { 32, 8 } }
-      return options, out, { out, 3 / side, 256 }, { out, out.pitch // 4, side, side, 3 / side, 256 }
+      return options, out, { out, 3 / side, 256 }, { out:flat(), out.pitch // 4, side, side, 3 / side, 256 }
     end,
   },
 }

@@ -8,7 +8,7 @@ local process = require "spec.support.process"
 local report = require "spec.bench.support.report"
 local scratch = require "spec.support.scratch"
 
-local COUNT, LEAST_SHOWN = 100000, 20
+local COUNT, MIN_SHOWN = 100000, 20
 local case, counts = arg[1], scratch.path "callgrind"
 
 -- The contender reads the clock just before and after its loop, so the second dump is the loop.
@@ -27,7 +27,7 @@ report.heading(("Instructions for one '%s', each function with all that it calls
 report.row("in all", per_call(listing:match "([%d,]+) %b() +PROGRAM TOTALS"))
 local seen = { __libc_start_main = true, lua_pcallk = true }
 for total, name in listing:gmatch "\n *([%d,]+) %b() +[^\n:]*:([%a_][%w_.]*)" do
-  if per_call(total) >= LEAST_SHOWN and not seen[name] then report.row(name, per_call(total)) end
+  if per_call(total) >= MIN_SHOWN and not seen[name] then report.row(name, per_call(total)) end
   seen[name] = true
 end
 scratch.remove_all()

@@ -15,22 +15,49 @@ describe("the benchmark", function()
     needs.nvrtc()
     local output = run_quickly "calls"
     assert.equal(7, count(output, ": luacuda[^\n]* %d+\n"))
-    assert.matches("bound launch / cuda%.core +%- +at most 0%.25: not measured", output)
+    assert.matches("bound launch / cuda%.core +%- +at most 0%.2: not measured", output)
   end)
 
-  it("of transfers compares each direction and layout with C", function()
+  it("of strict mode gives its time and memory", function()
+    needs.nvrtc()
+    assert.matches("^tiled .*x the time and .*x the memory", run_quickly "strict")
+  end)
+
+  it("of compiling gives the time that the child process adds", function()
+    needs.nvrtc()
+    needs.cuda_include()
+    assert.matches("milliseconds added +%-?[%d.]+ +at most 30: ", run_quickly "compile")
+  end)
+
+  it("of the CPU driver's kernels gets the results of scalar C in CUDA C and in Lua", function()
+    needs.nvrtc()
+    local output = run_quickly "cpu_driver"
+    assert.matches("saxpy, against scalar C +[%d.]+ +at most 1%.5: ", output)
+    assert.matches("matmul, two cores against one +[%d.]+ +at least 1%.8: ", output)
+  end)
+
+  it("of transfers gives time and memory for each way to read and write", function()
     local output = run_quickly "transfers"
-    assert.equal(6, count(output, "%d +at least 0%.95: "))
-    assert.matches("totable +%d+ +%d+", output)
+    for _, label in ipairs { "write a string", "write a table", "read", "totable" } do
+      assert.matches(label .. " +%d+ +%-?%d+", output)
+    end
+  end)
+
+  it("of files gives time and memory for each kind of image", function()
+    needs.program "cjpeg"
+    needs.header "turbojpeg.h"
+    assert.equal(8, count(run_quickly "files", "%d +at most [%d.]+: "))
+  end)
+
+  it("of whole buffers gives each operation's time beside NumPy's, and its growth", function()
+    needs.python()
+    local output = run_quickly "arrays"
+    assert.equal(13, count(output, " [%d.]+ +[%d.]+ +[%d.]+ +[%d.]+ +[%d.]+ +at most 12: "))
+    assert.matches("a %+ b[^\n]* [%d.]+ +at most 2: ", output)
   end)
 
   it(
     "of growth gives time and memory for each job",
-    function() assert.equal(6, count(run_quickly "growth", "%d +at most %d+: ")) end
+    function() assert.equal(#require "spec.bench.growth_cases", count(run_quickly "growth", "%d +at most %d+: ")) end
   )
-
-  it("for a GPU can be rehearsed without one, and then shows no time", function()
-    needs.nvrtc()
-    assert.equal(13, count(run_quickly "gpu", " ran +ran +not run +not run\n"))
-  end)
 end)

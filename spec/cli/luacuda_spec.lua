@@ -21,9 +21,25 @@ describe("luacuda info", function()
     assert_says(result, 0, cuda.load().path, cuda.device(0).name, "NVRTC      13.0, ", cache .. ", 0.0 of ")
   end)
 
+  it("shows every setting of the CPU driver that the reference lists", function()
+    local settings, lines = {}, {}
+    for name in scratch.read("docs/reference.md"):gmatch "\n| `(LUACUDA_CPU_%u+)`" do
+      settings[name], lines[#lines + 1] = " ", ("setting    %s= \n"):format(name)
+    end
+    assert.is_true(#lines >= 6)
+    assert_says(luacuda(settings, "info"), 0, table.unpack(lines))
+  end)
+
+  it("gives each optional library's path, or else its package", function()
+    local none = scratch.path "none.so"
+    local result = luacuda({ LUACUDA_LZ4 = none }, "info")
+    assert_says(result, 0, "\nlibzstd    " .. needs.library "libzstd" .. "\n", "\nNVTX ", "\nliblz4     absent: ")
+    assert_says(result, 0, "Debian's liblz4-1", none .. ": not found", "setting    LUACUDA_LZ4=" .. none)
+  end)
+
   it("opens with the version that luacuda.h has", function()
-    local version = scratch.read("src/luacuda.h"):match('LUACUDA_VERSION "(.-)"')
-    assert_says(luacuda({}, "info"), 0, "luacuda    " .. version .. ", on Lua 5.4")
+    local version = ("%s.%s.%s"):format(scratch.read("src/luacuda.h"):match("_MAJOR (%d+).-_MINOR (%d+).-_PATCH (%d+)"))
+    assert_says(luacuda({}, "info"), 0, "luacuda    " .. version .. ", on " .. _VERSION)
   end)
 
   it("gives the remedy for a driver that cannot start, and still reports the rest", function()

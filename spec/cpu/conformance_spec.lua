@@ -5,7 +5,8 @@ local process = require "spec.support.process"
 local scratch = require "spec.support.scratch"
 
 local FOLDER = build.root .. "/spec/cpu/conformance"
-local DEFAULTS = { LUACUDA_CPU_DEVICES = false, LUACUDA_CPU_MEMORY = false, LUACUDA_CPU_THREADS = false }
+local DEFAULTS =
+  { LUACUDA_CPU_DEVICES = false, LUACUDA_CPU_MEMORY = false, LUACUDA_CPU_THREADS = false, LUACUDA_CPU_CHECK = false }
 
 for _, file in ipairs(scratch.list(FOLDER)) do
   local topic = file:match("^(.*)%.c$")

@@ -6,7 +6,7 @@ local process = require "spec.support.process"
 -- For each function and CUDA version, prints the exported symbol that a library's cuGetProcAddress leads to.
 local LIST_GENERATIONS = [[
 #define LUACUDA_CPU_CLIENT
-#include "cpu/exports.h"
+#include "cpu/core/exports.h"
 #include <dlfcn.h>
 #include <stdio.h>
 

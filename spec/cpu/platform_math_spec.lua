@@ -15,7 +15,7 @@ local SOURCE = [[
   #define _WIN32
   #define fma own_fma
   #define fmaf own_fmaf
-  #include "cpu/platform_math_windows.c"
+  #include "cpu/os/fma_windows.c"
 
   static uint64_t next(void) {
     static uint64_t x = 88172645463325252;

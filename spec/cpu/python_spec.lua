@@ -71,7 +71,7 @@ ok(cu.cuCtxDestroy(context))
 
 describe("NVIDIA's Python bindings on the CPU driver", function()
   it("allocate, launch saxpy and read back the right values", function()
-    local command = { needs.python(), scratch.file("saxpy.py", PROGRAM) }
+    local command = { needs.python "cuda.bindings", scratch.file("saxpy.py", PROGRAM) }
     local output = process.output(command, { env = process.foreign_env(), stdin = SAXPY })
     assert.equal("luacuda CPU device\n1000 right\nCUDA_ERROR_INVALID_VALUE\n", output)
   end)

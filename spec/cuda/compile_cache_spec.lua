@@ -77,11 +77,17 @@ describe("the compiler's cache", function()
 
   it("sees a changed file however its include or its folder is spelled", function()
     lfs.mkdir(work .. "/inc")
+    lfs.mkdir(work .. "/inc ")
     local output = run [[
       for file, case in pairs {
         ["a.h"] = { '#/**/include /* why */ "a.h"' },
         ["b.h"] = { '#define B "b.h"\n%:include B' },
         ["c>.h"] = { '#include "c>.h"' },
+        ["e.h"] = { '#include\f"e.h"' },
+        ["f.h"] = { '/* why */ #include_next <f.h>', { include_dirs = { "." } } },
+        ["inc /g.h"] = { "#include <g.h>", { include_dirs = { "inc " } } },
+        ["inc/h.h"] = { '#include "h.h"', { name = "inc/a\\b.cu" } },
+        ["i.h"] = { '#include "i.h"', { name = "a\\b.cu" } },
         ["inc/d.h"] = { "#include <d.h>", { options = { " -I inc" } } },
       } do
         for v = 1, 2 do
@@ -89,8 +95,27 @@ describe("the compiler's cache", function()
           value(table.unpack(case))
         end
       end]]
-    assert.equal(("1! 2! "):rep(4), output)
+    assert.equal(("1! 2! "):rep(9), output)
   end)
+
+  it("sees a change in a file that only the toolkit's headers include", function()
+    local output = run [[
+      local nvrtc = core.nvrtc()
+      function core.nvrtc() return nvrtc end
+      nvrtc.include_dirs = { scratch.dir() }
+      scratch.write(nvrtc.include_dirs[1] .. "/outer.h", '#include "inner.h"')
+      scratch.write(nvrtc.include_dirs[1] .. "/inner.h", "#include <shim.h>")
+      for _, v in ipairs { 1, 2, 2 } do
+        scratch.write("shim.h", "#define V " .. v)
+        value("#include <outer.h>", { include_dirs = { "." } })
+      end]]
+    assert.equal("1! 2! 2 ", output)
+  end)
+
+  it(
+    "keeps nothing that holds the time of its compile",
+    function() assert.equal("9! 9! ", run 'for _ = 1, 2 do value "#define V sizeof(__TIME__)" end') end
+  )
 
   it("rebuilds an entry that is damaged, cut off or another's", function()
     local output = run [[

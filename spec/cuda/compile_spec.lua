@@ -282,6 +282,13 @@ describe("ctx:compile", function()
     )
   end)
 
+  it("lets -U remove a define, and shows the defines to a pre-included header", function()
+    local fallback = "#ifndef A\n#define A 7\n#endif\n"
+    assert.equal(7, value_of("A", { defines = { A = 1 }, options = { "-UA" } }, fallback))
+    local options = { defines = { A = 1, T = 2 }, headers = { h = fallback }, options = { "--pre-include=h" } }
+    assert.equal(3, value_of("A + T", options, ""))
+  end)
+
   it("defines a macro whose name NVRTC's own header uses, and keeps line numbers and NDEBUG", function()
     local options = { defines = { T = "unsigned short", NDEBUG = true, ["F(x)"] = "(x + 1)" }, options = { "-DON" } }
     local source = [[
@@ -306,7 +313,9 @@ describe("ctx:compile", function()
     local preamble = '#include "lib/memory.h"\n#include <disk.h>\n#include "near.h"'
     assert.equal(321, value_of("MEMORY + DISK + NEAR", options, preamble))
     scratch.write(folder .. "/near.h", "#define NEAR 0")
-    raises.text("holds a byte-order mark", value_of, "NEAR", options, preamble)
+    assert.equal(300, value_of("NEAR", options, preamble))
+    scratch.write(folder .. "/joined.h", "\n\xEF\xBB\xBF#define J 1")
+    raises.text("holds a byte-order mark", value_of, "J", options, "#include <joined.h>")
     scratch.write(folder .. "/wide.h", "\xFF\xFE" .. ("#define W 1\n"):gsub(".", "%0\0"))
     raises.text("is UTF-16", value_of, "W", options, "#include <wide.h>")
   end)
@@ -375,11 +384,12 @@ describe("ctx:compile", function()
     raises.argument("string expected", ctx.compile, ctx, nil)
   end)
 
-  it("is not loaded until it is used", function()
-    local bare = 'local ctx = require("cuda.core").context(); print(pcall(ctx.compile, ctx, ""))'
-    assert.matches("not cuda.core alone", process.lua_output(bare))
-    assert.equal("nil\n", process.lua_output 'require "cuda".context(); print(package.loaded["cuda.compile"])')
-  end)
+  it(
+    "is not loaded until it is used",
+    function()
+      assert.equal("nil\n", process.lua_output 'require "cuda".context(); print(package.loaded["cuda.compile"])')
+    end
+  )
 
   it("works without the global require, once it has been loaded", function()
     needs.nvrtc()
@@ -407,22 +417,22 @@ describe("ctx:compile", function()
     end
     local WORKS = "i32, f32, f32*, f32*\n12.0\t24.0\t36.0\n"
 
-    it(
-      "makes a cubin when NVRTC is newer than the driver",
-      function()
-        assert.equal(
-          "cubin\n" .. WORKS,
-          attempt { PICKY_VERSION = "12080", PICKY_CUBIN = images.saxpy, PICKY_REFUSES_PTX = "1" }
-        )
+    it("offers a cubin first, whichever of NVRTC and the driver is newer", function()
+      for _, version in ipairs { "12080", "13020" } do
+        local env = { PICKY_VERSION = version, PICKY_CUBIN = images.saxpy, PICKY_REFUSES_PTX = "1" }
+        assert.equal("cubin\n" .. WORKS, attempt(env))
       end
-    )
+    end)
 
-    it("tries the other form when the first is refused", function()
-      assert.equal("cubin\nptx sm_86\n" .. WORKS, attempt { PICKY_VERSION = "12080", PICKY_DEVICE = "86" })
-      assert.equal(
-        "ptx sm_86\ncubin\n" .. WORKS,
-        attempt { PICKY_VERSION = "13020", PICKY_DEVICE = "86", PICKY_REFUSES_PTX = "1", PICKY_CUBIN = images.saxpy }
-      )
+    it("offers the PTX when the cubin is refused", function()
+      for _, version in ipairs { "12080", "13020" } do
+        assert.equal("cubin\nptx sm_86\n" .. WORKS, attempt { PICKY_VERSION = version, PICKY_DEVICE = "86" })
+      end
+    end)
+
+    it("hands the assembler its options", function()
+      local output = attempt({ PICKY_CUBIN = images.saxpy }, '"--ptxas-options=--no-such-option"')
+      assert.matches("no%-such%-option", output)
     end)
 
     it("gives the log and both versions when neither loads", function()

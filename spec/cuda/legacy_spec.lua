@@ -264,7 +264,7 @@ describe("cuda.legacy", function()
       ref:bind(word(4))
       raises.argument("another context", ref.bind, ref, other:alloc("u32", 1))
       raises.argument("got f64", ref.bind, ref, ctx:alloc("f64", 1))
-      raises.argument("starts 2 past one", ref.bind, ref, ctx:alloc("u8", 8):view(2, 4):cast "u8x4")
+      raises.argument("starts 2 bytes past one", ref.bind, ref, ctx:alloc("u8", 8):view(2, 4):cast "u8x4")
       raises.argument("are: filter, address, normalized, read", ref.bind, ref, word(5), { border = 1 })
       assert.equal(4, fetch(module, {}))
     end)
@@ -347,7 +347,7 @@ describe("cuda.legacy", function()
         libs = { build.cpu_driver },
         source = [[
           #define LUACUDA_CPU_CLIENT
-          #include "cpu/exports.h"
+          #include "cpu/core/exports.h"
           #include <lua.h>
           #define EXPORT __attribute__((visibility("default")))
           static CUcontext made;

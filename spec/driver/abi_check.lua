@@ -26,7 +26,7 @@ local function trim(text) return (text:gsub("%s+", " "):match("^ ?(.-) ?$")) end
 
 -- The preprocessor's output for our own headers alone, with their #define lines.
 local function preprocess(root)
-  local source = '#include "cpu/exports.h"\n'
+  local source = '#include "cpu/core/exports.h"\n'
   local text = cc.preprocess { source = source, flags = { "-dD", "-iquote", root } }
   local kept, inside = {}, false
   for line in text:gmatch("[^\n]+") do

@@ -174,9 +174,9 @@ describe("a driver of another age", function()
       print(select(2, pcall(ctx.alloc, ctx, "u8", 1, { stream = ctx:stream() })))
       print(ctx:alloc("u8", 1):fill(9):get(0))
     ]]
-    local library = spy.library { export = { cuMemAllocAsync = false, cuMemFreeAsync = false } }
+    local library = spy.library { export = { cuMemAllocFromPoolAsync = false, cuMemFreeAsync = false } }
     assert.matches(
-      "not_supported %(801%): .* has no cuMemAllocAsync.*\n9\n$",
+      "not_supported %(801%): .* has no cuMemAllocFromPoolAsync.*\n9\n$",
       spy.output(source, { library = library })
     )
   end)

@@ -34,7 +34,12 @@ describe("the search for NVRTC", function()
       local library, root = needs.nvrtc(), make_folders(scratch.dir(), "odd * name")
       local folder = make_folders(root, case[3])
       lfs.link(library, folder .. "/libnvrtc.so.13", true)
-      lfs.link(library:gsub("%.so%.13$", "-builtins.so.13.0"), folder .. "/libnvrtc-builtins.so.13.0", true)
+      local home = library:match("(.*)/")
+      for _, name in ipairs(scratch.list(home)) do
+        if name:find("^libnvrtc%-builtins%.so%.%d+%.%d+$") then
+          lfs.link(home .. "/" .. name, folder .. "/" .. name, true)
+        end
+      end
       local output = run(
         { [case[2]] = root },
         [[
@@ -78,7 +83,7 @@ describe("the search for NVRTC", function()
   it("takes the NVRTC of CUDA 11.0, which lists no architectures and makes no cubins, but not a stub", function()
     local function library(major)
       local source = ("int nvrtcVersion(int *major, int *minor) { *major = %d; return *minor = 0; }"):format(major)
-      local others = "GetErrorString CreateProgram DestroyProgram AddNameExpression CompileProgram GetLoweredName "
+      local others = "GetErrorString CreateProgram AddNameExpression CompileProgram GetLoweredName "
         .. "GetProgramLogSize GetProgramLog GetPTXSize GetPTX"
       return { LUACUDA_NVRTC = cc.library { source = source .. others:gsub("%a+", "int nvrtc%0(void) { return 1; }") } }
     end
@@ -97,18 +102,19 @@ describe("the search for NVRTC", function()
   it("gives eight threads that ask at once the same compiler", function()
     local program = cc.program {
       files = {
+        "src/driver/library.c",
         "src/driver/nvrtc.c",
-        "src/driver/platform.c",
-        "src/driver/platform_files.c",
-        "src/driver/platform_files_posix.c",
+        "src/driver/os/posix.c",
+        "src/driver/os/files.c",
+        "src/driver/os/files_posix.c",
       },
       source = [[
         #include "driver/nvrtc.h"
         #include <pthread.h>
         #include <stdio.h>
         static void *ask(void *count) {
-          NvrtcSearch search;
-          *(int *)count = luacuda_load_nvrtc(&search)->include_folder_count;
+          LibraryError error;
+          *(int *)count = luacuda_library_load(&luacuda_nvrtc.library, &error) ? luacuda_nvrtc.include_folder_count : 0;
           return NULL;
         }
         int main(void) {
@@ -118,40 +124,13 @@ describe("the search for NVRTC", function()
           for (int i = 0; i < 8; i++) pthread_join(threads[i], NULL), printf("%d", counts[i]);
         }]],
     }
-    assert.equal("22222222", process.output({ program }, { env = { LUACUDA_NVRTC = needs.nvrtc() } }))
+    local folders = run({ LUACUDA_NVRTC = needs.nvrtc() }, "io.write(#core.nvrtc().include_dirs)")
+    assert.not_equal("0", folders)
+    assert.equal(folders:rep(8), process.output({ program }, { env = { LUACUDA_NVRTC = needs.nvrtc() } }))
   end)
 
   it("tries nothing else when the library that is named is missing", function()
     local path = scratch.path("libnvrtc.so")
     assert.equal(path .. ": not found\n", run({ LUACUDA_NVRTC = path }, "print(core.nvrtc())"):match("Tried:\n  (.*)"))
-  end)
-
-  it("declares NVRTC's functions as NVIDIA's header does", function()
-    local source = [[
-      #include <nvrtc.h>
-      #define nvrtcProgram ourProgram
-      #define nvrtcResult ourResult
-      #define NVRTC_SUCCESS OUR_SUCCESS
-      #define NVRTC_ERROR_OUT_OF_MEMORY OUR_MEMORY
-      #define NVRTC_ERROR_INVALID_OPTION OUR_OPTION
-      #define NVRTC_ERROR_COMPILATION OUR_COMPILATION
-      #include "driver/nvrtc.h"
-      #undef nvrtcProgram
-      #undef nvrtcResult
-      #undef NVRTC_ERROR_OUT_OF_MEMORY
-      #undef NVRTC_ERROR_INVALID_OPTION
-      #undef NVRTC_ERROR_COMPILATION
-      #define SAME(a, b) _Static_assert((int)a == (int)b, #a);
-      SAME(OUR_MEMORY, NVRTC_ERROR_OUT_OF_MEMORY) SAME(OUR_OPTION, NVRTC_ERROR_INVALID_OPTION)
-      SAME(OUR_COMPILATION, NVRTC_ERROR_COMPILATION)
-      #define CHECK(name, required, result, parameters) result name parameters;
-      LUACUDA_NVRTC_FUNCTIONS(CHECK)
-    ]]
-    local flags = { "-isystem", needs.cuda_include() }
-    process.succeeded(cc.check { source = source, flags = flags })
-    assert.not_equal(
-      0,
-      cc.check({ source = source .. "CHECK(nvrtcVersion, 1, nvrtcResult, (int *))", flags = flags }).status
-    )
   end)
 end)

@@ -1,6 +1,6 @@
 /* Fuzzes the CPU driver's loading of modules: its fatbin reader, and the parsing, linking and decoding of PTX. */
-#include "binding/parse/image.h"
-#include "cpu/exports.h"
+#include "binding/image/cubin.h"
+#include "cpu/core/exports.h"
 
 #include <assert.h>
 #include <stdlib.h>

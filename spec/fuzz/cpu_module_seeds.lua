@@ -8,7 +8,13 @@ local FOLDER, FAMILY = "spec/cpu/ptx/", "spec.cpu.ptx.support.family"
 local HEADER = ".version 8.1\n.target sm_90\n.address_size 64\n"
 local FORMS_PER_SEED = 4
 
-local seeds = { images.fatbin(images.saxpy), images.fatbin(images.saxpy, { cubin = true }), images.cubin(images.saxpy) }
+local seeds = {
+  images.fatbin(images.saxpy),
+  images.fatbin(images.saxpy, { cubin = true }),
+  images.fatbin(images.saxpy, { compress = true }),
+  images.cubin(images.saxpy),
+  images.cubin(images.saxpy, { "-lineinfo" }),
+}
 
 local function some_of(define)
   local all = {}
@@ -27,7 +33,8 @@ local collector = {
 
 -- The specs run outside busted, with their checks handed to the collector.
 package.loaded[FAMILY] = function(_, define) define(collector) end
-local environment = setmetatable({ it = function() end }, { __index = _G })
+local function skip() end
+local environment = setmetatable({ describe = skip, it = skip }, { __index = _G })
 for _, name in ipairs(scratch.list(FOLDER)) do
   local source = name:find "_spec%.lua$" and scratch.read(FOLDER .. name) or ""
   if source:find(FAMILY, 1, true) then assert(load(source, "@" .. FOLDER .. name, "t", environment))() end

@@ -1,7 +1,9 @@
 /* Fuzzes the bounds checks of cubins and fatbins, and the reader of their symbols. */
-#include "binding/parse/image.h"
+#include "binding/image/cubin.h"
 
 #include <assert.h>
+
+static bool is_empty(Span name) { return name.length == 0; }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Span image = {(const char *)data, size}, ptx = {"", 0};
@@ -12,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     return 0;
   if (ptx.length > 0) assert(ptx.text > image.text && ptx.text + ptx.length <= image.text + size);
   CubinSymbols symbols = luacuda_image_symbols(image);
+  (void)luacuda_image_any_variable(image, is_empty);
   for (Span name; luacuda_cubin_next_entry(&symbols, &name);)
     assert(name.text >= image.text && name.text + name.length < image.text + size);
   return 0;

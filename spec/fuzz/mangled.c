@@ -1,5 +1,5 @@
 /* Fuzzes the parser of mangled names. */
-#include "binding/parse/mangled.h"
+#include "binding/image/demangle.h"
 
 #include <assert.h>
 #include <string.h>

@@ -1,10 +1,13 @@
 /* Fuzzes the cleaning of PTX and the scan for its kernels. */
-#include "binding/parse/ptx_text.h"
+#include "binding/image/ptx_scan.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
+static bool is_empty(Span name) { return name.length == 0; }
+
 static void scan(Span ptx) {
+  (void)luacuda_ptx_any_variable(ptx, is_empty);
   static Signature signature;
   Problem problem;
   for (Span name, parameters; luacuda_ptx_next_entry(&ptx, &name, &parameters);)

@@ -1,5 +1,5 @@
 /* Fuzzes the signatures that scripts write. What is read must spell itself as something that reads the same. */
-#include "binding/parse/signature.h"
+#include "binding/image/signature.h"
 
 #include <assert.h>
 #include <string.h>

@@ -7,6 +7,7 @@ local left_out = require "spec.platforms.left_out"
 local needs = require "spec.support.needs"
 local process = require "spec.support.process"
 local scratch = require "spec.support.scratch"
+local tools = require "spec.support.tools"
 
 local WINDOWS_NAMES = { ["libcuda.so.1"] = "nvcuda.dll", ["libnvToolsExt.so.1"] = "nvToolsExt64_1.dll" }
 
@@ -57,6 +58,7 @@ busted.subscribe({ "test", "start" }, function(test)
   for _, library in ipairs { "nvrtc", "stub_libcuda", "real_libcuda" } do
     needs[library] = function() leave_out("needs NVIDIA's libraries for this platform") end
   end
+  function needs.library(name) return tools.library(name) or leave_out(("needs %s for this platform"):format(name)) end
   local reason = reasons[test.name]
   if reason then test.run = function() leave_out(reason) end end
   return nil, true

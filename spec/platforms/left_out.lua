@@ -25,6 +25,7 @@ return {
       "takes an odd path as it stands, and replaces the file there",
       "leaves the old file whole, and no other, when the disk fills",
       "reads from a pipe",
+      "collects when no descriptor is left",
       "saves through a chain of links, whether or not their target exists",
       "keeps the mode of the file that it replaces",
       "writes into a FIFO, and leaves it one",

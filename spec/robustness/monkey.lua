@@ -1,14 +1,17 @@
 -- Calls the API at random, with right and wrong arguments, from finalizers, handlers, captures and coroutines.
 -- It passes if nothing crashes, every failure is a proper error, and all memory comes back.   monkey.lua SEED CALLS
 local cuda = require "cuda"
+local file = require "cuda.file"
 local gpu = require "cuda.gpu"
 local legacy = require "cuda.legacy"
+local scratch = require "spec.support.scratch"
+local tools = require "spec.support.tools"
 local workload = require "spec.robustness.workload"
 
 local seed, wanted = tonumber(arg[1]), tonumber(arg[2])
 math.randomseed(seed)
 
-local POOL_SIZE, DEEPEST = 6, 3
+local POOL_SIZE, DEEPEST, SHORT_RUN = 6, 3, 20000
 local pools, calls, successes, depth = {}, 0, {}, 0
 local random = math.random
 
@@ -27,7 +30,7 @@ end
 local home
 local function any(kind)
   if not home or home.closed then
-    home = cuda.context { device = random(0, #cuda.devices() - 1) }
+    home = cuda.context { device = random(0, #cuda.devices() - 1), interruptible = maybe(true) }
     keep(home)
   end
   if kind == "context" and random(8) > 1 then return home end
@@ -51,7 +54,7 @@ local function nested()
   if random(10) == 1 then error "on purpose" end
 end
 
-local TYPES = { "u8", "u32", "u32", "f32", "f32", "i16x2", "u8x3", "f16x4", "f64x3" }
+local TYPES = { "u8", "u32", "u32", "f32", "f32", "i16x2", "u8x3", "f16x4", "f64x3", "f32x2", "i64" }
 local WRONG =
   { 0, -1, 1.5, 0 / 0, math.huge, math.maxinteger, math.mininteger, 1 << 40, 7, "", "u8", "\0", ("x"):rep(64) }
 for _, value in ipairs { true, false, {}, { 1, 2 }, { stream = 1 }, { pitch = 1 << 55 }, type, io.stdout } do
@@ -60,10 +63,11 @@ end
 local KINDS = { "context", "device", "buffer", "stream", "event", "graph", "guard", "module", "kernel", "texture" }
 table.move({ "surface", "texref", "attachment", "range" }, 1, 4, #KINDS + 1, KINDS)
 
-local function size() return random(4) end
+local function size() return random(40) == 1 and 0 or random(4) end
 local function shape() return pick(TYPES), table.unpack({ size(), size(), size() }, 1, random(3)) end
 local function on() return maybe { stream = any "stream" } end
 local function launch_options() return { threads = size(), stream = maybe(any "stream") } end
+local function limit() return random(4) == 1 and { timeout = pick { 0, 1e-4, 10 } } or nil end
 
 local function coordinates(buffer)
   local at = { random(0, buffer.width - 1), random(0, buffer.height - 1), random(0, buffer.depth - 1) }
@@ -72,8 +76,8 @@ end
 
 local function window(buffer)
   local at = coordinates(buffer)
-  for axis, limit in ipairs { table.unpack({ buffer.width, buffer.height, buffer.depth }, 1, buffer.rank) } do
-    at[buffer.rank + axis] = random(2) == 1 and 1 or random(limit - at[axis])
+  for axis, extent in ipairs { table.unpack({ buffer.width, buffer.height, buffer.depth }, 1, buffer.rank) } do
+    at[buffer.rank + axis] = random(2) == 1 and 1 or random(extent - at[axis])
   end
   return table.unpack(at)
 end
@@ -87,9 +91,19 @@ local function with_buffer(make)
 end
 
 local doubler = gpu.kernel(function(line) line[gpu.index()] = 2 end)
+local failing = gpu.kernel(function(line) line[line.width] = 2 end)
+local gatherer = gpu.kernel(function(job)
+  gpu.sync_grid()
+  job.out[0] = job.offsets[2] + gpu.sample(job.source, 0.5)
+end)
 local bound = { print }
+local uses = setmetatable({}, { __mode = "k" }) -- guards that would last as long as their coroutine
+
+local function add(a, b) return a + b end
+local function first(value) return value end
 
 -- Each entry is a method's name or a function, then the kind it is called on or what gives all of its arguments.
+-- `own` keeps the arguments from being spoilt, `rare` makes the call less often, and `result` takes what it returns.
 local ACTIONS = {
   { cuda.context, function() return { device = maybe(any "device") } end, rare = true },
   { cuda.primary_context, function() return any "device" end, rare = true },
@@ -120,13 +134,15 @@ local ACTIONS = {
   {
     function(object, key) return object[key] end,
     function()
-      return any(pick(KINDS)) or {}, pick { "context", "address", "device", "buffer", "handle", "size", "signature" }
+      return any(pick(KINDS)) or {},
+        pick { "context", "address", "device", "buffer", "handle", "size", "signature", "channels" }
     end,
     own = true,
   },
   { "properties", "device" },
   { "push", "context", rare = true },
   { "pop", "context" },
+  { "use", "stream", rare = true, result = function(guard) uses[guard] = keep(guard) or true end },
   { "memory_info", "context" },
   { "enable_peer_access", function() return any "context", any "context" end },
   {
@@ -138,7 +154,15 @@ local ACTIONS = {
     end,
     rare = true,
   },
+  { "interrupt", function() return pick { any "context", cuda.context { interruptible = true } } end, rare = true },
   { "alloc", function() return any "context", pick(TYPES), size(), on() end },
+  { "alloc", function() return any "context", shape() end },
+  { "upload", function() return any "context", pick(TYPES), pick { {}, { 1 }, { { 1, 2 }, { 3, 4 } } }, on() end },
+  { "like", with_buffer(function() return maybe(pick(TYPES)), on() end) },
+  { "clone", with_buffer(on) },
+  { "slice", with_buffer(function() return random(0, 1) end) },
+  { "reshape", with_buffer(function(buffer) return buffer.height, buffer.width * buffer.depth, maybe(1) end) },
+  { "synchronize", "buffer" },
   { "alloc_pitch", function() return any "context", pick(TYPES), size(), size(), maybe(size()) end },
   { "alloc_host", function() return any "context", shape() end },
   { "alloc_managed", function() return any "context", shape() end },
@@ -173,7 +197,14 @@ local ACTIONS = {
   },
   { "stream", function() return any "context", { non_blocking = maybe(true), priority = maybe(-1) } end },
   { "event", function() return any "context", { interprocess = random(8) == 1 } end },
-  { "synchronize", function() return any(pick { "context", "stream", "event" }) end },
+  { "synchronize", function() return any(pick { "context", "stream", "event" }), limit() end },
+  { cuda.set_waiter, function() return maybe(nested) end, rare = true },
+  {
+    function(...) return cuda.is_error(select(2, pcall(cuda.raise, ...)), "timeout") end,
+    function() return "timeout", "monkey", "on purpose", maybe "log" end,
+  },
+  { "time", function() return any "context", nested, { repeats = 1 } end, rare = true },
+  { "update", function() return any "graph", nested end },
   { "query", function() return any(pick { "stream", "event" }) end },
   { "await", function() return any(pick { "stream", "event" }) end },
   { "record", function() return any "stream", maybe(any "event") end },
@@ -181,6 +212,7 @@ local ACTIONS = {
   { "wait", function() return any "stream", any(pick { "stream", "event" }) end },
   { "on_done", function() return any "stream", nested end },
   { "capture", function() return any "stream", nested end },
+  { "capture", function() return any "context", nested end },
   {
     "capture",
     function()
@@ -196,6 +228,17 @@ local ACTIONS = {
   { "occupancy", "kernel" },
   { "launch", function() return any "kernel", launch_options(), pick { counter(), any "buffer" }, 1, 2 end },
   { legacy.launch, function() return any "kernel", launch_options(), pick { counter(), any "buffer" }, 1, 2 end },
+  { "launch", function() return any "kernel", { threads = size(), cooperative = true }, counter(), 1, 2 end },
+  { "launch", function() return failing, launch_options(), counter() end, rare = true },
+  {
+    "launch",
+    function()
+      local source = any("context"):alloc_array("f32", 2):fill(1)
+      local job = { out = counter(), offsets = { 1, 2 }, source = source.context:texture(source) }
+      return gatherer, launch_options(), job
+    end,
+    rare = true,
+  },
   { "launch", function() return doubler, { threads = size(), stream = maybe(any "stream") }, counter() end },
   {
     "bind",
@@ -232,6 +275,78 @@ local ACTIONS = {
   },
 }
 
+local function alike(buffer) return pick { buffer, buffer, any "buffer" } end
+local function operand(buffer) return pick { 2, 0.5, { 1, 2 }, buffer, any "buffer" } end
+local function axis() return maybe(pick { "x", "y", "z" }) end
+
+-- Options that have a stream or an output at times.
+local function into(options, buffer)
+  options.stream, options.out = maybe(any "stream"), buffer and random(3) == 1 and alike(buffer) or nil
+  return options
+end
+
+-- These compile a kernel for each new list of types, or write to the disk. Each gives the arguments after the buffer.
+local SLOW = {
+  astype = function(b) return pick(TYPES):match "^%a+%d+", into({ round = maybe(true), saturate = maybe(true) }, b) end,
+  channel = function(b) return 1, into({}, b) end,
+  format = on,
+  where = function(b) return operand(b), operand(b), into({}, b) end,
+  allclose = function(b) return operand(b), into { atol = maybe(1) } end,
+  dot = function(b) return alike(b), into({ axis = axis() }, b) end,
+  fill_random = function() return into { seed = maybe(1), distribution = maybe "normal" } end,
+  cumsum = function(b) return into({ axis = axis(), exclusive = maybe(true) }, b) end,
+  sort = function(b) return into({ descending = maybe(true) }, b) end,
+  argsort = function(b) return into({}, b) end,
+  select = function(b) return alike(b), into({}, b) end,
+  take = function(b) return pick { counter():fill(size()), any "buffer" }, into({}, b) end,
+  histogram = function(b) return size(), into({ min = maybe(0), max = maybe(9) }, b) end,
+  transpose = function(b) return into({}, b) end,
+  matmul = function(b) return alike(b), into({ transpose_a = maybe(true), transpose_b = maybe(true) }, b) end,
+  fft = function(b) return into({ axis = axis(), inverse = maybe(true) }, b) end,
+}
+for name in ("lt le gt ge eq ne"):gmatch "%S+" do
+  SLOW[name] = function(b) return operand(b), into({}, b) end
+end
+for name in ("sum mean min max argmin argmax"):gmatch "%S+" do
+  SLOW[name] = function(b) return into({ axis = axis() }, b) end
+end
+
+local names = {}
+for name in pairs(SLOW) do
+  names[#names + 1] = name
+end
+table.sort(names) -- so that a seed always gives the same calls
+
+local function slow(callee, source) ACTIONS[#ACTIONS + 1] = { callee, source, slow = true } end
+
+for _, name in ipairs(names) do
+  slow(name, with_buffer(SLOW[name]))
+end
+for _, operators in ipairs { "a+b a-b a*b a/b a//b a%b a^b -a", "a&b a|b a~b a<<b a>>b ~a" } do
+  local functions = {}
+  for text in operators:gmatch "%S+" do
+    functions[#functions + 1] = assert(load("local a, b = ... return " .. text))
+  end
+  slow(function(...) return pick(functions)(...) end, with_buffer(operand))
+end
+slow(gpu.map, function() return add, maybe(any "buffer"), any "buffer", pick { 1, any "buffer" }, on() or {} end)
+slow(gpu.generate, function() return first, any "buffer", on() or {} end)
+slow(gpu.reduce, function() return add, 0, any "buffer", into({ axis = axis(), map = maybe(first) }, any "buffer") end)
+slow(function(buffer, path, options)
+  file.save(tostring(path):find "npz$" and { a = buffer } or buffer, path, options)
+  return file.load(any "context", path)
+end, with_buffer(function() return scratch.path("monkey." .. pick { "npy", "npz", "pnm", "png", "jpg" }) end))
+
+if wanted > SHORT_RUN and tools.nvrtc() then
+  local TEXT = 'extern "C" __global__ void add(unsigned *total, unsigned n, float x) { atomicAdd(total, n + x); }'
+  slow("compile", function() return any "context", TEXT end)
+  slow(cuda.source, function() return TEXT, maybe { checked = true } end)
+  slow("module", function() return any "source", any "context" end)
+  slow("ptx", function() return any "kernel", maybe(any "buffer") end)
+  ACTIONS[#ACTIONS + 1] = { "kernel", function() return any "source", "add" end }
+  KINDS[#KINDS + 1] = "source"
+end
+
 local function spoil(arguments)
   local at = random(arguments.n + 1)
   arguments[at] = ({ pick(WRONG), any(pick(KINDS)), nil })[random(3)]
@@ -243,8 +358,10 @@ local function is_stale_use(err) return err.message:find "has been freed" and no
 
 -- An error from inside our own Lua files, such as indexing nil, is a check that is missing.
 local function check_error(err)
-  if cuda.is_error(err) and not is_stale_use(err) then return err.fatal and home:close() end
-  if type(err) == "string" and not (err:find "attempt to" and err:find "lua/cuda/") then return end
+  if cuda.is_error(err) and not is_stale_use(err) then return err.fatal and pcall(home.close, home) end
+  if type(err) == "string" and not err:find "lua/cuda/[%w_/]+%.lua:%d+:" then return end
+  -- A C function that was passed as a callback has raised, and Lua gives it the position of our call.
+  if type(err) == "string" and err:find "bad argument #%d to 'fn'" then return end
   io.stderr:write(("seed %d, call %d: %s\n"):format(seed, calls, tostring(err)))
   os.exit(1)
 end
@@ -253,6 +370,7 @@ function step()
   local number = random(#ACTIONS)
   local action = ACTIONS[number]
   if action.rare and random(8) > 1 then return end
+  if action.slow and random(wanted > SHORT_RUN and 4 or 200) > 1 then return end
   local callee, source = action[1], action[2] or function() end
   local arguments = table.pack(pcall(type(source) == "string" and any or source, source))
   if not arguments[1] then return check_error(arguments[2]) end
@@ -282,7 +400,12 @@ while calls <= wanted do
   if depth > 0 and random(50) == 1 then depth = 0 end -- coroutines that were abandoned halfway
 end
 
-depth, pools, bound, doubler, home = DEEPEST, {}, nil, nil, nil
+depth, pools, bound, doubler, failing, gatherer, home = DEEPEST, {}, nil, nil, nil, nil, nil
+cuda.set_waiter(nil)
+scratch.remove_all()
+for guard in pairs(uses) do
+  guard:close()
+end
 -- A chain of DLPack tensors comes apart one link in each collection.
 for _ = 1, 100 do
   repeat
@@ -296,8 +419,8 @@ end
 assert(free_memory() == free, "device memory leaked")
 
 local succeeded = 0
-for number in ipairs(ACTIONS) do
-  succeeded = succeeded
-    + assert(successes[number] or wanted < 20000 and 0, ("action %d never succeeded"):format(number))
+for number, action in ipairs(ACTIONS) do
+  local may_not = wanted < SHORT_RUN or action.slow and wanted == SHORT_RUN
+  succeeded = succeeded + assert(successes[number] or may_not and 0, ("action %d never succeeded"):format(number))
 end
 print(("%d calls, %d of which succeeded"):format(calls, succeeded))

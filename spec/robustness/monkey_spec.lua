@@ -1,6 +1,6 @@
 local process = require "spec.support.process"
 
-describe("random calls, right and wrong, crash nothing and leak nothing", function()
+describe("random calls, right and wrong, crash nothing and leak nothing #mistake", function()
   for seed = 1, 2 do
     it("with seed " .. seed, function()
       local env = { LUACUDA_DRIVER = "cpu", LUACUDA_CPU_DEVICES = "2", LUACUDA_CPU_MEMORY = "64M" }

@@ -1,5 +1,6 @@
 -- Runs one part of the workload behind the spy, and prints the driver functions that it called.
 --   surface.lua PART FATBIN_FILE
+package.loadlib(os.getenv "LUACUDA_DRIVER", "without_polling")() -- or a wait that does nothing would go unnoticed
 local cuda = require "cuda"
 local spy = assert(package.loadlib(os.getenv "LUACUDA_DRIVER", "luaopen_spy"))()
 local workload = require "spec.robustness.workload"
@@ -30,6 +31,23 @@ function parts.peer_access(ctx)
   ctx:enable_peer_access(other)
   ctx:disable_peer_access(other)
   assert(cuda.is_error(select(2, pcall(ctx.disable_peer_access, ctx, other)), "peer_access_not_enabled"))
+end
+
+-- The pool keeps what is freed into it, until an allocation needs the memory.
+function parts.pool(ctx)
+  if cuda.load().version < 11020 then return end
+  local stream, other, free = ctx:stream(), cuda.context(), ctx:memory_info()
+  local max = free // 4 * 3
+  ctx:alloc("u8", max, { stream = stream }):close()
+  stream:synchronize()
+  assert(other:memory_info() < free - max + 4096 and ctx:memory_info() == free)
+  ctx:alloc("u8", max):close()
+end
+
+-- A consumer's stream may belong to another context.
+function parts.foreign_stream(ctx)
+  local stream, line = cuda.context():stream(), ctx:alloc("u8", 1)
+  assert(ctx:from_dlpack(line:fill(1):to_dlpack { stream = stream }, { stream = stream }):get(0) == 1)
 end
 
 function parts.ipc(ctx)

@@ -6,7 +6,7 @@ local scratch = require "spec.support.scratch"
 local spy = require "spec.support.spy"
 local workload = require "spec.robustness.workload"
 
-local PARTS = { "images", "ipc", table.unpack(workload.order) }
+local PARTS = { "images", "ipc", "pool", "foreign_stream", table.unpack(workload.order) }
 
 -- Reached like the rest, but leaving these out changes nothing that the workload can see.
 local NO_EFFECT = {
@@ -61,7 +61,7 @@ describe("every driver function", function()
 
   it("is in the manual's table, once", function()
     local listed, declared = {}, {}
-    for cell in scratch.read(build.root .. "/docs/driver-functions.md"):gmatch "\n| (.-) | [^\n]*`[^\n]* |" do
+    for cell in scratch.read(build.root .. "/docs/topics/driver-functions.md"):gmatch "\n| (.-) | [^\n]*`[^\n]* |" do
       for name in cell:gmatch "`(cu%w+)`" do
         listed[name] = (listed[name] or 0) + 1
       end
@@ -78,7 +78,8 @@ describe("a driver that reports CUDA 11.0 and lacks the newer symbols", function
     local library = spy.library {
       export = {
         cuDriverGetVersion = false,
-        cuMemAllocAsync = false,
+        cuMemPoolCreate = false,
+        cuMemAllocFromPoolAsync = false,
         cuMemFreeAsync = false,
         cuFuncGetParamInfo = false,
         cuIpcOpenMemHandle = "cuIpcOpenMemHandle",

@@ -3,8 +3,9 @@
  *
  * The script is called with the argument, and returns the function to run under faults. `once` fails an allocation and
  * the retry that follows Lua's emergency collection; `always` fails every later one too. */
+#include "../support/new_state.h"
 #include "../support/spy.h"
-#include "driver/abi.h"
+#include "driver/abi/abi.h"
 
 #include <lauxlib.h>
 #include <lualib.h>

@@ -9,7 +9,12 @@ local FULL = os.getenv "SWEEP" == "full"
 
 -- Primes, so that a step does not keep landing on the same call of a repeating group.
 local STEPS = { driver = 1, once = 5, always = 7 }
-local LONG_STEPS = { require = { once = 29, always = 31 }, lua_kernels = { driver = 7, once = 401, always = 409 } }
+local LONG_STEPS = {
+  require = { once = 29, always = 31 },
+  lua_kernels = { driver = 7, once = 401, always = 409 },
+  failed_checks = { driver = 17, once = 199, always = 211 },
+  whole_buffers = { driver = 29, once = 31, always = 37 },
+}
 
 describe("a failure at any point gives a clean error, the same context stack and no leak", function()
   local program, env, totals

@@ -60,6 +60,12 @@ local function through_dlpack(buffer)
   error(result, 0)
 end
 
+-- A number in pinned memory, and a function that adds to it by its raw address, so that a read does not wait for that.
+local function untracked_total(ctx)
+  local total, add = ctx:alloc_host("u32", 1):write { 0 }, ctx:load_module(PTX):kernel("add", "u32*, u32, f32")
+  return total, function(stream, amount) add:launch({ block = 1, stream = stream }, total.address, amount, 0) end
+end
+
 local parts, order = {}, {}
 
 local function part(name, run)
@@ -88,11 +94,10 @@ part("contexts", function(ctx)
   made:set_limit("stack_size", 4096)
   expect(made:limit "stack_size", 4096)
   expect(made:memory_info() > 0, true)
-  local pinned = made:alloc_host("u8", 1):write "."
-  local unwatched = made:wrap(pinned.address, "u8", 1)
-  pinned:fill(65, { stream = made:stream { non_blocking = true } })
+  local total, add = untracked_total(made)
+  add(made:stream { non_blocking = true }, 65)
   made:synchronize()
-  expect(unwatched:read() .. unwatched.memory_type, "Ahost")
+  expect(total:get(0) .. made:wrap(total.address, "u8", 1).memory_type, "65host")
   do
     local _ <close> = ctx:push()
     made:push()
@@ -110,6 +115,12 @@ part("copies", function(ctx)
     relay("abcdefgh", options, line("alloc_pitch", 2), line("alloc_pitch", 2), line("alloc_managed", 2))
     relay("abcdefghijklmnop", options, line("alloc_pitch", 2, 2), line("alloc_host", 2, 2))
   end
+end)
+
+part("shapes", function(ctx)
+  local volume = ctx:upload("u8", { { { 97, 98 } }, { { 99, 100 } } })
+  expect(volume:clone({ stream = ctx:stream() }):synchronize():reshape(2, 2):slice(1):read(), "cd")
+  expect(volume:like("u16"):fill(65).size + ctx:alloc("u8", 0):fill(1):clone().size, 8)
 end)
 
 part("arrays", function(ctx)
@@ -156,25 +167,43 @@ part("streams", function(ctx)
   local first, second = ctx:stream { non_blocking = true }, ctx:stream { non_blocking = true, priority = -100 }
   expect(second.non_blocking and second.priority < 0 and second.priority, select(2, ctx:priority_range()))
   local a, b, heard = blank(ctx:alloc("u8", 1)), blank(ctx:alloc_host("u8", 1)), nil
-  local unwatched, from = ctx:wrap(b.address, "u8", 1), first:record()
+  local total, add = untracked_total(ctx)
+  local from = first:record()
   a:fill(65, { stream = first })
+  add(first, 10)
   cuda.copy(b, a, { stream = second:wait(first) })
   local to = second:record()
   to:synchronize()
-  expect(unwatched:read(), "A")
+  expect(total:get(0) .. b:read(), "10A")
   expect(cuda.elapsed(from, to) > 0, true)
-  for value, watched in ipairs { function() return first end, function() return first:record() end } do
-    b:fill(value, { stream = first })
+  for count, watched in ipairs { function() return first end, function() return first:record() end } do
+    add(first, 1)
     local task = coroutine.wrap(function(it) return it:await() or "done" end)
     local it = watched()
     repeat
     until task(it)
-    expect(unwatched:get(0), value)
+    expect(total:get(0), 10 + count)
   end
   first:on_done(function(err) heard = err or "done" end):synchronize()
   expect(heard, "done")
   cuda.pollfd()
   second:on_done(function() end)
+end)
+
+part("waits", function(ctx)
+  local stream, total, add = ctx:stream { non_blocking = true }, untracked_total(ctx)
+  for count, it in ipairs { stream, false, ctx } do
+    add(stream, 1)
+    it = it or stream:record()
+    it:synchronize { timeout = 60 }
+    expect(total:get(0), count)
+  end
+  cuda.set_waiter(function() stream:synchronize() end)
+  add(stream, 1)
+  coroutine.wrap(stream.await)(stream)
+  cuda.set_waiter(nil)
+  expect(total:get(0), 4)
+  expect(ctx:time(function() total:fill(9) end, { repeats = 1 }) >= 0 and total:get(0), 9)
 end)
 
 part("graphs", function(ctx)
@@ -186,6 +215,19 @@ part("graphs", function(ctx)
   end)
   expect(graph:launch(stream):launch() and line:read(), "zza")
   graph:launch(stream)
+  ctx:capture(function() cuda.copy(line:set(0, 49):view(1, 2), line:view(0, 2)) end):launch()
+  expect(line:read(), "11z")
+  expect(ctx:capture(function() line:fill(50) end):update(function() line:fill(51) end):launch() and line:read(), "333")
+end)
+
+part("ordering", function(ctx)
+  local first, second, line = ctx:stream(), ctx:stream(), blank(ctx:alloc("u8", 2))
+  local _ <close> = first:use()
+  local near, far = ctx:alloc("u8", 2):write "ab", blank(ctx:alloc_host("u8", 2))
+  cuda.copy(far, near, { stream = second })
+  cuda.copy(line, near)
+  near:close()
+  expect(far:read() .. line:read(), "abab")
 end)
 
 part("kernels", function(ctx)
@@ -194,7 +236,8 @@ part("kernels", function(ctx)
   add:launch({ threads = 2 }, out, 10, 1.5)
   add:bind { grid = 2, block = 1, stream = ctx:stream() }(out, 100, 0)
   ctx:link({ PTX }):kernel("add"):launch(ONE, out, 1000, 0)
-  expect(out:get(0), 1222)
+  add:launch({ grid = 2, block = 1, cooperative = true }, out, 5000, 0)
+  expect(out:get(0), 11222)
   expect(mod:global("counter", "u32"):get(0), 5)
   expect(add:attribute "max_threads_per_block" >= add:occupancy() and add:occupancy() >= 32, true)
 end)
@@ -241,9 +284,28 @@ part("lua_kernels", function(ctx)
   expect(line:get(1), -2)
 end)
 
+part("failed_checks", function()
+  local gpu, own = require "cuda.gpu", cuda.context { interruptible = true }
+  local line = own:alloc("i32", 1):fill(0)
+  own:interrupt()
+  gpu.kernel(function(job) job.out[job.at] = 1 end):launch(ONE, { out = line, at = 1 })
+  local ok, err = pcall(line.read, line)
+  if not ok and not (cuda.is_error(err) and err.message:find "out of bounds") then error(err, 0) end
+  expect(ok, false)
+end)
+
+part("whole_buffers", function(ctx)
+  local line = ctx:upload("f32", { 3, 1, 2 })
+  expect((line:sort() * line):sum(), 11)
+end)
+
 part("dlpack", function(ctx)
   local line = ctx:alloc("u8", 2):write "ab"
   expect(through_dlpack(line):read(), "ab")
+  local primary, shared = cuda.primary_context(), ctx:alloc_managed("u32", 1):write { 0 }
+  local add = primary:load_module(PTX):kernel("add", "u32*, u32, f32")
+  add:launch(ONE, shared.address, 7, 0)
+  expect(cuda.copy(ctx:alloc("u32", 1), through_dlpack(shared)):get(0), 7)
 end)
 
 return { parts = parts, order = order, PTX = PTX, through_dlpack = through_dlpack }

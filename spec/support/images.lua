@@ -41,6 +41,7 @@ end
 
 --- Holds the PTX, uncompressed unless `options.compress`, and a cubin too with `options.cubin`.
 function images.fatbin(ptx, options)
+  if options and options.compress then needs.decompressors() end
   options = options or {}
   local dir = scratch.dir()
   local command =

@@ -1,10 +1,26 @@
 /* A small stand-in for the lua command, linked with a sanitizer's runtime: lua [-e chunk]... [script [args]]. */
+#define _POSIX_C_SOURCE 200809L
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>
+
+static lua_State *main_thread;
+
+static void raise_interrupt(lua_State *L, lua_Debug *unused) {
+  (void)unused;
+  lua_sethook(L, NULL, 0, 0);
+  luaL_error(L, "interrupted!");
+}
+
+/* The binding notices Ctrl-C by what the lua command does: its handler works once, and sets a hook for these events. */
+static void on_ctrl_c(int number) {
+  (void)number;
+  lua_sethook(main_thread, raise_interrupt, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
+}
 
 static int describe_error(lua_State *L) {
   if (lua_isstring(L, 1)) {
@@ -53,7 +69,10 @@ int main(int argc, char **argv) {
   lua_pushcfunction(L, run);
   lua_pushinteger(L, argc);
   lua_pushlightuserdata(L, argv);
+  main_thread = L;
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = on_ctrl_c, .sa_flags = (int)SA_RESETHAND}, NULL);
   int status = lua_pcall(L, 2, 0, 1);
+  (void)signal(SIGINT, SIG_DFL);
   if (status != LUA_OK) fprintf(stderr, "%s: %s\n", argv[0], lua_tostring(L, -1));
   lua_close(L);
   return status != LUA_OK;

@@ -7,7 +7,7 @@ local needs = require "spec.support.needs"
 local process = require "spec.support.process"
 
 local SOURCE = [[
-#include "driver/abi.h"
+#include "driver/abi/abi.h"
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,7 +32,9 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
   return getenv("PICKY_OLD") ? CUDA_ERROR_NOT_SUPPORTED : REAL(cuFuncGetParamInfo)(function, index, offset, size);
 }
 
-CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values);
+
+static CUresult load(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
   int cubin = memcmp(image, "\177ELF", 4) == 0;
   if (cubin && getenv("PICKY_CUBIN")) image = getenv("PICKY_CUBIN");
   if (cubin || !getenv("PICKY_REFUSES_PTX")) return REAL(cuModuleLoadDataEx)(module, image, count, options, values);
@@ -41,10 +43,16 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
   return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
 }
 
-CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+/* A load with just the two options of a log repeats one that failed, and is not printed. */
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
+  if (count == 2) return load(module, image, count, options, values);
   const char *target = memcmp(image, "\177ELF", 4) == 0 ? NULL : strstr(image, ".target ") + 8;
   if (target) printf("ptx %.*s\n", (int)strcspn(target, "\n"), target);
   else printf("cubin\n");
+  return load(module, image, count, options, values);
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   return cuModuleLoadDataEx(module, image, 0, NULL, NULL);
 }
 ]]

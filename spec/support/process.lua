@@ -8,18 +8,13 @@ local DEFAULT_TIMEOUT = 120
 local TIMED_OUT = 124
 local SANITIZER_REPORTS = { "ERROR: %a+Sanitizer", "WARNING: ThreadSanitizer", ":%d+:%d+: runtime error: " }
 
---- Each word quoted for the shell, joined by spaces.
-function process.quote(...)
-  local words = {}
-  for i, word in ipairs { ... } do
-    words[i] = "'" .. tostring(word):gsub("'", [['\'']]) .. "'"
-  end
-  return table.concat(words, " ")
-end
+process.quote = require "spec.support.quote"
 
 local function environment(env)
   local unset, set = {}, {}
   for name, value in pairs(env or {}) do
+    local inherited = name == "LD_LIBRARY_PATH" and os.getenv(name) or ""
+    if value and inherited ~= "" then value = value .. ":" .. inherited end
     if value then
       set[#set + 1] = process.quote(name .. "=" .. value)
     else
@@ -37,6 +32,7 @@ local function refuse_sanitizer_report(result)
 end
 
 --- Runs a list of words, or shell text. Options: env (false unsets a variable), cwd, stdin, timeout (seconds).
+--- A folder given as LD_LIBRARY_PATH goes before the inherited ones, among which the only libcuda.so.1 may be.
 --- Returns { stdout, stderr, status, command }; death by signal N is status 128 + N. Raises on a timeout.
 function process.run(command, options)
   options = options or {}

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <lauxlib.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,7 @@ static bool is_skipped(const char *name) {
 
 static const char *const MAKERS = " cuCtxCreate cuDevicePrimaryCtxRetain cuCtxAttach cuMemAlloc cuMemAllocPitch "
                                   "cuMemAllocHost cuMemHostAlloc cuMemAllocManaged cuMemAllocAsync cuArrayCreate "
+                                  "cuMemAllocFromPoolAsync cuMemPoolCreate "
                                   "cuArray3DCreate cuStreamCreate cuStreamCreateWithPriority cuEventCreate "
                                   "cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuLinkCreate "
                                   "cuTexRefCreate cuTexObjectCreate cuSurfObjectCreate cuStreamEndCapture "
@@ -40,7 +42,7 @@ static const char *const MAKERS = " cuCtxCreate cuDevicePrimaryCtxRetain cuCtxAt
 static const char *const FREERS = " cuCtxDestroy cuDevicePrimaryCtxRelease cuCtxDetach cuMemFree cuMemFreeHost "
                                   "cuMemFreeAsync cuArrayDestroy cuStreamDestroy cuEventDestroy cuModuleUnload "
                                   "cuLinkDestroy cuTexRefDestroy cuTexObjectDestroy cuSurfObjectDestroy cuGraphDestroy "
-                                  "cuGraphExecDestroy cuIpcCloseMemHandle ";
+                                  "cuGraphExecDestroy cuIpcCloseMemHandle cuMemPoolDestroy ";
 /* A real driver fails these, and the frees, to report an earlier fault: it has done what was asked all the same. */
 static const char *const ENDERS = " cuCtxPopCurrent cuCtxSynchronize cuStreamSynchronize cuEventSynchronize "
                                   "cuStreamQuery cuStreamEndCapture ";
@@ -113,6 +115,14 @@ static int fail(lua_State *L) {
 static int failed(lua_State *L) {
   lua_pushstring(L, spy_failed());
   return 1;
+}
+
+/* A state that is opened while Ctrl-C has a handler polls before each wait, any number of times. Without the handler,
+ * the record is the same in every run. */
+int without_polling(lua_State *L) {
+  (void)L;
+  signal(SIGINT, SIG_DFL);
+  return 0;
 }
 
 int luaopen_spy(lua_State *L) {

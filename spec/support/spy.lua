@@ -9,7 +9,7 @@ local spy = {}
 --- Every function that the binding declares: { name, symbol, need, parameters (C text), arguments (C text) }.
 function spy.functions()
   local list = {}
-  local header = scratch.read(build.root .. "/src/driver/functions.h"):gsub("\\\n", " ")
+  local header = scratch.read(build.root .. "/src/driver/abi/functions.h"):gsub("\\\n", " ")
   for name, symbol, need, parameters in header:gmatch("X%((cu%w+),%s*([%w_]+),%s*(%u+),%s*(%b())") do
     local arguments = {}
     for argument in parameters:gmatch("([%w_]+)%s*[,)]") do
@@ -36,10 +36,10 @@ CUresult $export$parameters {
 ]]
 
 --- The path of a new spy. Options: `export` maps a function's name to another symbol for it, or to false to leave it
---- out; `source` is more C; `name` is the file's.
+--- out; `source` is more C; `name` is the file's; `shared` is as in spec.support.cc.
 function spy.library(options)
   options = options or {}
-  local parts = { '#include "driver/abi.h"\n#include "spy.h"', options.source or "" }
+  local parts = { '#include "driver/abi/abi.h"\n#include "spy.h"', options.source or "" }
   for _, entry in ipairs(spy.functions()) do
     entry.export = (options.export or {})[entry.name]
     if entry.export == nil then entry.export = entry.symbol end
@@ -51,6 +51,7 @@ function spy.library(options)
     flags = { "-Ispec/support", "-O0", "-g0", "-Wl,-Bsymbolic" },
     lua = true,
     name = options.name,
+    shared = options.shared,
   }
 end
 
@@ -58,7 +59,7 @@ local registry = debug.getregistry() -- busted forgets modules between spec file
 
 --- The environment in which a child uses `library` (default: a plain spy) in front of the driver under test.
 function spy.env(library, extra)
-  if not library then registry.spec_spy = registry.spec_spy or spy.library() end
+  if not library then registry.spec_spy = registry.spec_spy or spy.library { shared = "spy" } end
   local backends = { cpu = build.cpu_driver, nvidia = "libcuda.so.1", auto = build.cpu_driver }
   local env = { LUACUDA_DRIVER = library or registry.spec_spy, SPY_BACKEND = backends[build.driver] or build.driver }
   for name, value in pairs(extra or {}) do
@@ -68,7 +69,8 @@ function spy.env(library, extra)
 end
 
 --- One line that gives a child the locals `cuda` and `spy`.
-spy.PRELUDE = 'local cuda, spy = require "cuda", assert(package.loadlib(os.getenv "LUACUDA_DRIVER", "luaopen_spy"))() '
+spy.PRELUDE = 'package.loadlib(os.getenv "LUACUDA_DRIVER", "without_polling")() '
+  .. 'local cuda, spy = require "cuda", assert(package.loadlib(os.getenv "LUACUDA_DRIVER", "luaopen_spy"))() '
 
 --- The stdout of Lua source that must succeed behind a spy. Options: library, env.
 function spy.output(source, options)

@@ -29,6 +29,15 @@ describe("a child process", function()
     local program = cc.program { source = '#include <stdio.h>\nint main(void) { return puts("hello") < 0; }' }
     assert.equal("hello\n", process.output({ program }, { cwd = scratch.dir() }))
   end)
+
+  it("compiles a shared library once, and gives a later process the same file", function()
+    local source = 'io.write(require("spec.support.cc").library { source = arg[1], shared = "key" })'
+      .. ' require("spec.support.scratch").remove_all()'
+    local env = { LUACUDA_TEST_SHARED = scratch.dir() }
+    local path = process.lua_output(source, { env = env, args = { "int answer = 42;" } })
+    assert.equal(path, process.lua_output(source, { env = env, args = { "this is not C" } }))
+    assert.is_true(package.loadlib(path, "*"))
+  end)
 end)
 
 describe("raises", function()

@@ -3,7 +3,7 @@ local cc = require "spec.support.cc"
 
 local registry = debug.getregistry() -- busted forgets modules between spec files
 registry.spec_system = registry.spec_system
-  or cc.library { files = { "spec/support/system.c" }, flags = { "-Wl,-z,nodelete" }, lua = true }
+  or cc.library { files = { "spec/support/system.c" }, flags = { "-Wl,-z,nodelete" }, lua = true, shared = "system" }
 
 local system = assert(package.loadlib(registry.spec_system, "luaopen_system"))()
 system.PRELUDE = ('local system = assert(package.loadlib(%q, "luaopen_system"))() '):format(registry.spec_system)

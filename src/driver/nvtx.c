@@ -1,28 +1,30 @@
-/* Loads NVTX. */
+/* Describes NVTX to the library loader, and starts and ends its ranges. */
 #include "driver/nvtx.h"
 
-#include "driver/platform.h"
+/* clang-format off */
+Nvtx luacuda_nvtx = LUACUDA_LIBRARY(luacuda_nvtx, LUACUDA_NVTX_FUNCTIONS,
+    .name = "NVTX",
+    .purpose = "showing cuda.range in a profiler",
+    .package = "the CUDA toolkit, conda's cuda-nvtx or pip's nvidia-nvtx",
+    .variable = "LUACUDA_NVTX",
+    .posix.names = {"libnvToolsExt.so.1", "libnvtx3interop.so.1"},
+    .windows.names = {"nvToolsExt64_1.dll", "nvtx3interop.dll"},
+    .is_from_nvidia = true);
+/* clang-format on */
 
-#include <pthread.h>
-
-static uint64_t (*start_range)(const char *name);
-static void (*end_range)(uint64_t id);
+static bool is_available;
 
 static void load(void) {
-  LibraryFailure failure;
-  void *library = luacuda_library_open(LUACUDA_NVTX_LIBRARY, &failure);
-  if (!library) library = luacuda_library_open(LUACUDA_NVTX3_LIBRARY, &failure);
-  if (!library) return;
-  start_range = (uint64_t(*)(const char *))luacuda_library_function(library, "nvtxRangeStartA");
-  end_range = (void (*)(uint64_t))luacuda_library_function(library, "nvtxRangeEnd");
+  LibraryError ignored;
+  is_available = luacuda_library_load(&luacuda_nvtx.library, &ignored);
 }
 
+/* Ranges are started in loops, so a search that has failed is not repeated. */
 bool luacuda_nvtx_start(const char *name, uint64_t *id) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load);
-  if (!start_range || !end_range) return false;
-  *id = start_range(name);
-  return true;
+  if (is_available) *id = luacuda_nvtx.nvtxRangeStartA(name);
+  return is_available;
 }
 
-void luacuda_nvtx_end(uint64_t id) { end_range(id); }
+void luacuda_nvtx_end(uint64_t id) { luacuda_nvtx.nvtxRangeEnd(id); }

@@ -175,7 +175,7 @@ static int call_filter(lua_State *L) {
   return 0;
 }
 
-/* A Lua kernel's failed bounds check is raised by the next wait, which must be this frame's. */
+/* luacuda_revoke would give only the code of a failed check. A wait raises it with the script's line. */
 static int finish_work(lua_State *L) {
   lua_getfield(L, 1, "synchronize");
   lua_insert(L, 1);

@@ -1,11 +1,11 @@
 -- Keys and serialises builds for the cache on disk, which the core keeps.
+local ascii = require "cuda.ascii"
 local core = require "cuda.core"
-local includes = require "cuda.compile.includes"
 
 local cache = {}
 
 -- Change this when a build's contents, their encoding or the stand-in headers change.
-local FORMAT = "2"
+local FORMAT = "3"
 
 ---@param list string[]
 ---@return string
@@ -34,7 +34,7 @@ local function encode_map(map)
   for key, value in pairs(map) do
     items[#items + 1] = encode { key, value }
   end
-  table.sort(items)
+  table.sort(items, ascii.less)
   return table.concat(items)
 end
 
@@ -52,7 +52,7 @@ end
 ---@param options string[]
 local function has_side_effects(options)
   for _, option in ipairs(options) do
-    local name = option:match("^%-%-?([%l-]*)") or ""
+    local name = option:match("^%-%-?([a-z-]*)") or ""
     if name:find("pch") or name:find("time") then return true end
   end
   return false
@@ -61,22 +61,21 @@ end
 ---@param nvrtc cuda.compile.Nvrtc
 ---@param request cuda.compile.Request
 ---@param options string[] all that NVRTC is given
+---@param scan cuda.compile.Scan
 ---@return string? key nil when this compile is not to be cached
-function cache.key(nvrtc, request, options)
-  if core.restricted() or has_side_effects(options) then return nil end
-  local files = includes.fingerprint(request, nvrtc.include_dirs)
-  return files
-    and core.digest(encode {
-      FORMAT,
-      nvrtc.identity,
-      core.pitched_header,
-      request.source,
-      request.name,
-      encode_map(request.headers),
-      encode(request.kernels),
-      encode(options),
-      encode(files),
-    })
+function cache.key(nvrtc, request, options, scan)
+  if core.restricted() or has_side_effects(options) or scan.not_plain or scan.untraced then return nil end
+  return core.digest(encode {
+    FORMAT,
+    nvrtc.identity,
+    request.checked and core.checked_header or core.pitched_header,
+    request.source,
+    request.name,
+    encode_map(request.headers),
+    encode(request.kernels),
+    encode(options),
+    encode_map(scan.digests),
+  })
 end
 
 ---@param key string

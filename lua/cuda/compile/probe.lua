@@ -1,5 +1,8 @@
--- Learns the real parameter types of kernels. An extern "C" name does not spell them, but the mangled name of an empty
--- template instantiated on the kernel's type does. A second pass asks for those names and throws its code away.
+-- Finds the C++ parameter types of kernels, which PTX does not show and an extern "C" name does not encode.
+--
+-- A probe is an empty template instantiated on a kernel's type, so its mangled name encodes the parameter types. A
+-- second compile asks NVRTC for those names, and its code is discarded. If a kernel's name is overloaded, a picker
+-- selects the right overload: it is a declared function that accepts only a void function with as many parameters.
 local core = require "cuda.core"
 
 local probe = {}
@@ -10,14 +13,15 @@ local SYNTAX_ONLY_SINCE = 12080
 ---@param expression string
 local function probe_of(expression) return ("luacuda_probe<decltype(%s)>"):format(expression) end
 
----Directives that open each namespace of the source, where an extern "C" kernel may hide behind its bare name.
+---Returns a `using namespace` directive for each namespace in the source. The PTX name of an extern "C" kernel does not
+---say which namespace declares it.
 ---@param source string
 ---@return string
 local function opened_namespaces(source)
-  local code = source:gsub("//[^\n]*", ""):gsub("%f[%w_]namespace%s+([%w_:]+)%s*{", "\1%1{")
+  local code = source:gsub("//[^\n]*", ""):gsub("%f[0-9A-Za-z_]namespace[ \t-\r]+([0-9A-Za-z_:]+)[ \t-\r]*{", "\1%1{")
   local paths, directives = { "" }, {}
   for before, brace in (code .. "}"):gmatch("([^{}]*)([{}])") do
-    local name = before:match("\1([%w_:]+)$")
+    local name = before:match("\1([0-9A-Za-z_:]+)$")
     if brace == "{" then
       paths[#paths + 1] = paths[#paths] .. (name and "::" .. name or "")
       if name then directives[#directives + 1] = ("using namespace %s;\n"):format(paths[#paths]) end
@@ -32,7 +36,7 @@ end
 ---@return table<string, string> entries of the kernels to probe, by C++ expression
 local function wanted(build)
   local entries, is_entry = {}, {}
-  for entry in build.ptx:gmatch("%.entry ([%w_$]+)") do
+  for entry in build.ptx:gmatch("%.entry ([0-9A-Za-z_$]+)") do
     is_entry[entry] = true
     if not entry:find("^_Z") then entries[entry] = entry end
   end
@@ -42,7 +46,7 @@ local function wanted(build)
   return entries
 end
 
----A call that picks, among the functions of this name, the one with a kernel's result and as many parameters.
+---Returns a call that selects, among the functions of this name, the void one with as many parameters as the kernel.
 ---@param expression string
 ---@param ptx_parameters string the kernel's list
 ---@param number integer tells this picker from others
@@ -61,7 +65,7 @@ end
 
 ---@param entries table<string, string>
 ---@param log string?
----@return table<string, string> taken those that the log complains of, which leave `entries`
+---@return table<string, string> taken the entries that the log reports errors for, now removed from `entries`
 local function take_failed(entries, log)
   local failed, taken = {}, {}
   for quoted in (log or ""):gmatch('expression was: "([^"]*)"') do
@@ -82,7 +86,7 @@ end
 ---@return string declarations
 local function add_pickers(entries, overloaded, ptx)
   local parameters, declarations = {}, {}
-  for entry, list in ptx:gmatch("%.entry ([%w_$]+)%(([^)]*)") do
+  for entry, list in ptx:gmatch("%.entry ([0-9A-Za-z_$]+)%(([^)]*)") do
     parameters[entry] = list
   end
   for expression, entry in pairs(overloaded) do
@@ -101,7 +105,7 @@ local function ask(unit, options, entries, preamble)
   end
   if #expressions == 0 then return probes end
   local source = unit.source .. TEMPLATE .. preamble
-  local result, failure = core.nvrtc_compile(source, unit.name, unit.headers, options, expressions)
+  local result, failure = core.nvrtc_compile(source, unit.name, unit.headers, options, expressions, unit.session)
   if not result then return nil, failure.log end
   for expression, entry in pairs(entries) do
     probes[entry] = result.names[probe_of(expression)]

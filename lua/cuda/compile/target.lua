@@ -40,8 +40,9 @@ local function chosen_by_user(options)
   end
 end
 
----The forms to offer the driver, best first. A driver compiles PTX for any newer device, but only PTX as old as itself;
----a cubin needs no compiling, but runs only on devices of its own major architecture.
+---The forms to offer the driver, best first. A cubin honours the assembler's options and needs no further compiling,
+---but runs only on its own major architecture. PTX runs on any newer device, but a driver rejects PTX whose version is
+---newer than its own.
 ---@param setting cuda.compile.Setting
 ---@param options string[]
 ---@param ptx_only boolean
@@ -57,7 +58,6 @@ function target.forms(setting, options, ptx_only)
   local ptx = { cubin = false, architecture = "--gpu-architecture=compute_" .. architecture }
   local cubin = { cubin = true, architecture = "--gpu-architecture=sm_" .. architecture }
   if ptx_only or not setting.nvrtc.makes_cubins or architecture // 10 ~= setting.device // 10 then return { ptx } end
-  if setting.nvrtc.version <= setting.driver then return { ptx, cubin } end
   return { cubin, { cubin = false, architecture = cubin.architecture } }
 end
 

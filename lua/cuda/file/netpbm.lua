@@ -1,6 +1,7 @@
 -- Reads and writes Netpbm's PGM and PPM images.
 local input = require "cuda.file.input"
 local samples = require "cuda.file.samples"
+local target = require "cuda.file.target"
 
 local netpbm = {}
 
@@ -16,7 +17,7 @@ local SAVED_AS = {
   u8x3 = { magic = "P6", extension = "ppm", size = 1 },
   u16x3 = { magic = "P6", extension = "ppm", size = 2 },
 }
-local NEXT_IMAGE = "^%s*P[1-7]"
+local NEXT_IMAGE = "^[ \t-\r]*P[1-7]"
 local TEXT_BLOCK_BYTES = 1 << 14
 
 ---@class cuda.file.NetpbmHeader
@@ -37,9 +38,8 @@ local function full_scale(size) return (1 << 8 * size) - 1 end
 local function header_characters(source, header)
   local count, previous = 0, nil
   local function next_byte()
-    local byte = source:read(1)
+    local byte = source:read_header(1)
     count = count + 1
-    if byte == "" then source:damaged("the file is cut off in its header") end
     if count > source.MAX_HEADER_BYTES then source:unsupported("the header is longer than 1 MiB") end
     if previous == "\r" then header[byte == "\n" and "has_crlf" or "has_lone_cr"] = true end
     previous = byte
@@ -63,9 +63,9 @@ local function read_header(source)
   local next_character = header_characters(source, header)
   for _, field in ipairs { "width", "height", "maxval" } do
     local word, character = "", " "
-    while #word <= 40 and (word == "" or character:find("%S")) do
+    while #word <= 40 and (word == "" or character:find("[^ \t-\r]")) do
       character = next_character()
-      word = word .. character:match("%S?")
+      word = word .. character:match("[^ \t-\r]?")
     end
     local value = #word <= 40 and word:find("^%d+$") and math.tointeger(tonumber(word))
     if not value or value == 0 then
@@ -80,18 +80,25 @@ end
 ---@param source cuda.file.Input
 ---@param header cuda.file.NetpbmHeader
 ---@param size integer
----@return string
-local function read_raw(source, header, size)
-  local data = source:read(size)
-  local rest = source:read(16)
-  -- After a CR, an LF is either the end of a CRLF or a first sample of 10. The earlier lines tell, or else the length.
-  local crlf = header.has_crlf or (not header.has_lone_cr and rest ~= "")
-  if header.ends_in_cr and crlf and data:byte() == 10 then
-    data, rest = data:sub(2) .. rest:sub(1, 1), rest:sub(2)
+---@param emit fun(bytes: string)
+local function read_raw(source, header, size, emit)
+  local rest
+  if header.ends_in_cr then
+    local data = source:read(size)
+    rest = source:read(16)
+    -- After a CR, an LF is the end of a CRLF or a first sample of 10. The earlier lines tell, or else the length.
+    if data:byte() == 10 and (header.has_crlf or (not header.has_lone_cr and rest ~= "")) then
+      data, rest = data:sub(2) .. rest:sub(1, 1), rest:sub(2)
+    end
+    source:check_whole(#data, size)
+    emit(data)
+  else
+    for piece in source:pieces(size) do
+      emit(piece)
+    end
+    rest = source:read(16)
   end
-  source:check_whole(data, size)
   source:check_end(rest, "^\r?\n$", NEXT_IMAGE)
-  return data
 end
 
 ---@param source cuda.file.Input
@@ -109,7 +116,7 @@ local function text_blocks(source)
     elseif comment_start then
       text, unfinished = text:sub(1, comment_start - 1), "#"
     else
-      local word_start = text:match("^.*%s()") or 1
+      local word_start = text:match("^.*[ \t-\r]()") or 1
       text, unfinished = text:sub(1, word_start - 1), text:sub(word_start)
       if #unfinished > TEXT_BLOCK_BYTES then source:damaged("%s is not a sample", input.excerpt(unfinished)) end
     end
@@ -121,14 +128,14 @@ end
 ---@param maxval integer
 ---@param count integer
 ---@param option string how string.pack writes one sample
----@return string
-local function read_plain(source, maxval, count, option)
-  local pieces, total = {}, 0
+---@param emit fun(bytes: string)
+local function read_plain(source, maxval, count, option, emit)
+  local total = 0
   local known = {}
   for text in text_blocks(source) do
     local values, n = {}, 0
     local finished = false
-    for word in text:gmatch("%S+") do
+    for word in text:gmatch("[^ \t-\r]+") do
       if total + n == count then
         source:check_end(word, NEXT_IMAGE, "^\26$") -- or DOS's end-of-file mark
         finished = true
@@ -141,12 +148,11 @@ local function read_plain(source, maxval, count, option)
       n = n + 1
       values[n], known[word] = value, value
     end
-    pieces[#pieces + 1] = string.pack(option:rep(n), table.unpack(values))
+    emit(string.pack(option:rep(n), table.unpack(values)))
     total = total + n
     if finished then break end
   end
   if total < count then source:damaged("the file is cut off: it has %d of its %d samples", total, count) end
-  return table.concat(pieces)
 end
 
 ---Checks each sample against the maxval, and moves the maxval to `white`.
@@ -171,46 +177,59 @@ end
 function netpbm.recognises(magic) return KINDS[magic] ~= nil end
 
 ---@param source cuda.file.Input just after the magic
+---@param into cuda.file.Target
 ---@param magic string
----@param options cuda.file.LoadOptions
----@return cuda.file.Contents
-function netpbm.decode(source, magic, options)
+---@return cuda.Buffer
+function netpbm.decode(source, into, magic)
   local kind, header = KINDS[magic], read_header(source)
-  if (options.channels or kind.channels) ~= kind.channels then
-    source:unsupported("channels = %d was asked for, and the image has %d", options.channels, kind.channels)
-  end
-  local extents = { header.width, header.height }
   local sample_size = header.maxval > 255 and 2 or 1
   local option = sample_size == 1 and "B" or "H"
-  local size = source:data_size(extents, kind.channels * sample_size)
-  local bytes = kind.plain and read_plain(source, header.maxval, size // sample_size, option)
-    or samples.reorder(read_raw(source, header, size), sample_size, ">")
-  if header.maxval < full_scale(sample_size) then
-    local white = options.scale == false and header.maxval or full_scale(sample_size)
-    bytes = rescale(source, bytes, option, header.maxval, white)
+  local size = source:data_size({ header.width, header.height }, kind.channels * sample_size)
+  if kind.plain then
+    -- A file that is only a little short gets the better message, which counts its samples.
+    source:check_claim(header.width, header.height, size / sample_size - TEXT_BLOCK_BYTES)
+  else
+    source:check_whole(source:remaining(), size)
   end
-  return { type = "u" .. 8 * sample_size .. (kind.channels == 3 and "x3" or ""), extents = extents, bytes = bytes }
+  local type = "u" .. 8 * sample_size .. (kind.channels == 3 and "x3" or "")
+  local buf = into:allocate_image(source, type, header.width, header.height)
+  local white, append = into.options.scale == false and header.maxval or full_scale(sample_size), target.writer(buf)
+  local function emit(bytes)
+    append(header.maxval < full_scale(sample_size) and rescale(source, bytes, option, header.maxval, white) or bytes)
+  end
+  if kind.plain then
+    read_plain(source, header.maxval, size // sample_size, option, emit)
+  else
+    read_raw(source, header, size, function(bytes) emit(samples.reorder(bytes, sample_size, ">")) end)
+  end
+  return buf
 end
 
----Why this buffer cannot be saved with this extension, if it cannot.
----@param buf cuda.Buffer
+---Numbers are drawn as a picture only on request, since these formats are used for data too.
+---@return boolean
+function netpbm.holds() return true end
+
+---Why this image cannot be saved with this extension, if it cannot.
+---@param image cuda.file.Image
+---@param _ cuda.file.SaveOptions
 ---@param extension string
 ---@return string?
-function netpbm.obstacle(buf, extension)
-  local saved = SAVED_AS[buf.type]
-  if not saved then return ("PGM holds u8 or u16, and PPM u8x3 or u16x3; save %s as .npy"):format(buf.type) end
-  if extension ~= saved.extension and extension ~= "pnm" then
-    return ("a .%s file cannot hold %s; save it as .%s"):format(extension, buf.type, saved.extension)
+function netpbm.obstacle(image, _, extension)
+  local saved = SAVED_AS[image.type]
+  if not saved then
+    return ("PGM holds u8 or u16, and PPM u8x3 or u16x3; save %s as .npy, or as .png"):format(image.type)
   end
-  if buf.depth > 1 then return ("an image has no depth; save one slice of the %d, or .npy"):format(buf.depth) end
+  if extension ~= saved.extension and extension ~= "pnm" then
+    return ("a .%s file cannot hold %s; save it as .%s"):format(extension, image.type, saved.extension)
+  end
 end
 
----@param buf cuda.Buffer
+---@param image cuda.file.Image
 ---@return string header, string data
-function netpbm.encode(buf)
-  local saved = SAVED_AS[buf.type]
-  local header = ("%s\n%d %d\n%d\n"):format(saved.magic, buf.width, buf.height, full_scale(saved.size))
-  return header, samples.reorder(buf:read(), saved.size, ">")
+function netpbm.encode(image)
+  local saved = SAVED_AS[image.type]
+  local header = ("%s\n%d %d\n%d\n"):format(saved.magic, image.width, image.height, full_scale(saved.size))
+  return header, samples.reorder(image:read(), saved.size, ">")
 end
 
 return netpbm

@@ -1,5 +1,5 @@
 ---@meta
--- What the core gives cuda.compile. All of it is private.
+-- The private functions of the C module that cuda.compile uses.
 
 ---In restricted mode it has no `path` or `identity`.
 ---@class cuda.compile.Nvrtc
@@ -10,27 +10,44 @@
 ---@field path string
 ---@field identity string changes with the library
 
+---An optional library. It has a `path` if it was found, and otherwise `message` and `tried`.
+---@class cuda.Library
+---@field name string
+---@field variable? string the environment variable that can name its file
+---@field path? string
+---@field message? string says what needs the library, and which package has it
+---@field tried? string the places that were searched, as indented lines
+
 ---@class cuda.core
 ---@field pitched_header string the text of luacuda/pitched.cuh
+---@field checked_header string the same with checks
+---@field separator string of the folders in a path
 local core = {}
 
----Sets the function that ctx:compile has make a cuda.compile.Program.
----@param compiler function
-function core.set_compiler(compiler) end
+---Tries to load each optional library, for `luacuda info`.
+---@return cuda.Library[]
+function core.libraries() end
 
 ---Finds and loads NVRTC.
 ---@return cuda.compile.Nvrtc?
 ---@return string reason if there is none
 function core.nvrtc() end
 
+---The child process in which NVRTC runs. It starts when it is first used, and ends when the value is closed.
+---@class cuda.compile.Session
+
+---@return cuda.compile.Session
+function core.nvrtc_session() end
+
 ---@param source string
 ---@param name string
 ---@param headers table<string, string>
 ---@param options string[]
 ---@param expressions string[] names to mangle
+---@param session? cuda.compile.Session By default, the call has one of its own.
 ---@return cuda.compile.Build? build without `probes` and `image`
 ---@return cuda.compile.Failure failure if there is no build
-function core.nvrtc_compile(source, name, headers, options, expressions) end
+function core.nvrtc_compile(source, name, headers, options, expressions, session) end
 
 ---@param path string
 ---@return string?

@@ -13,23 +13,41 @@ local Device = {}
 ---@return integer minor
 function Device:compute_capability() end
 
----@param name string A CU_DEVICE_ATTRIBUTE name in lower case, such as "multiprocessor_count".
+---@param name cuda.DeviceAttribute A CU_DEVICE_ATTRIBUTE name in lower case, such as "multiprocessor_count".
 ---@return integer
 function Device:attribute(name) end
 
---- The common limits: max_threads_per_block, max_threads_dim, max_grid_size, shared_mem_per_block and others.
----@return table<string, integer|integer[]>
+---@class cuda.DeviceProperties
+---@field max_threads_per_block integer
+---@field max_threads_dim integer[] The max size of a block in x, y and z.
+---@field max_grid_size integer[] The max size of a grid in x, y and z.
+---@field shared_mem_per_block integer In bytes.
+---@field total_constant_memory integer In bytes.
+---@field simd_width integer The number of threads in a warp.
+---@field mem_pitch integer The max pitch, in bytes.
+---@field regs_per_block integer
+---@field clock_rate integer In kHz.
+---@field texture_align integer In bytes.
+
+--- Returns the device's common limits.
+---@return cuda.DeviceProperties
 function Device:properties() end
 
 ---@param peer cuda.DeviceLike
 ---@return boolean
 function Device:can_access_peer(peer) end
 
----@class cuda.ContextOptions
+---@alias cuda.Schedule "auto"|"spin"|"yield"|"blocking_sync"
+
+---@class cuda.ContextOptions: cuda.Options
 ---@field device? cuda.DeviceLike
----@field sched? "auto"|"spin"|"yield"|"blocking_sync" How the host waits.
----@field map_host? boolean
+---@field sched? cuda.Schedule How the host thread waits.
+---@field map_host? boolean Whether pinned memory can be mapped for kernels. The default is true.
 ---@field lmem_resize_to_max? boolean
+---@field interruptible? boolean Whether its checked Lua kernels look for `ctx:interrupt`.
+
+---@class cuda.WaitOptions: cuda.Options
+---@field timeout? number Seconds after which the call raises `timeout`. The work goes on.
 
 ---@alias cuda.Limit
 ---| "stack_size"
@@ -40,21 +58,25 @@ function Device:can_access_peer(peer) end
 ---| "max_l2_fetch_granularity"
 ---| "persisting_l2_cache_size"
 
---- Undoes a push when it is closed.
+--- Undoes a `ctx:push` or a `stream:use` when it is closed.
 ---@class cuda.Guard: cuda.Object
 
 ---@class cuda.Context: cuda.Object
 ---@field device cuda.Device
 local Context = {}
 
---- Makes it current on this thread, for foreign code.
+--- Makes the context current on this thread, for other libraries that call CUDA.
 ---@return cuda.Guard
 function Context:push() end
 
 function Context:pop() end
 
---- Waits for all of its streams, and runs finished handlers.
-function Context:synchronize() end
+--- Waits for all of its streams, runs the callbacks that are ready, and raises any failure not yet reported.
+---@param options? cuda.WaitOptions
+function Context:synchronize(options) end
+
+--- Stops the interruptible kernels that are running or queued. The wait that depends on them raises.
+function Context:interrupt() end
 
 ---@return integer free
 ---@return integer total

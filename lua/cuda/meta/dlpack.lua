@@ -1,18 +1,21 @@
 ---@meta
 
----@class cuda.DLPackOptions
----@field versioned? boolean false for a DLManagedTensor; a DLManagedTensorVersioned by default
+---@class cuda.DLPackOptions: cuda.Options
+---@field versioned? boolean True (the default) means a DLManagedTensorVersioned, and false a DLManagedTensor.
 
----@class cuda.DLPackExportOptions: cuda.DLPackOptions
----@field stream? cuda.Stream|lightuserdata|false the other side's stream, or false for no ordering
+---@class cuda.DLPackExchangeOptions: cuda.DLPackOptions
+---@field stream? cuda.Stream|lightuserdata|false The other library's stream, or false for no ordering.
 
----@class cuda.DLPackImportOptions: cuda.DLPackExportOptions
----@field channels? integer the length of a last axis that holds channels, or 1 if there is none
+---@class cuda.DLPackExportOptions: cuda.DLPackExchangeOptions
+---@field as_device? boolean Labels managed or pinned memory as device memory, which PyTorch needs.
+
+---@class cuda.DLPackImportOptions: cuda.DLPackExchangeOptions
+---@field channels? integer The length of a last axis that holds channels, or 1 if there is none.
 
 ---@class cuda.Buffer
 local Buffer = {}
 
----A DLPack tensor on this buffer's memory, which lasts until the tensor's deleter is called or the context closes.
+---Returns a DLPack tensor on this buffer's memory, which lasts until its deleter is called or the context closes.
 ---@param options? cuda.DLPackExportOptions
 ---@return lightuserdata
 ---@nodiscard
@@ -21,7 +24,7 @@ function Buffer:to_dlpack(options) end
 ---@class cuda.Context
 local Context = {}
 
----A buffer on a DLPack tensor's memory, which takes over calling the deleter. If this raises, that is still your job.
+---Returns a buffer on a DLPack tensor's memory. The buffer calls the deleter, unless this call raises.
 ---@param tensor lightuserdata
 ---@param options? cuda.DLPackImportOptions
 ---@return cuda.Buffer

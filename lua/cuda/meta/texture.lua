@@ -5,7 +5,7 @@
 ---@alias cuda.AddressMode "clamp"|"border"|"wrap"|"mirror"
 ---@alias cuda.ReadMode "element"|"normalized"
 
----@class cuda.SamplingOptions
+---@class cuda.SamplingOptions: cuda.Options
 ---@field filter? cuda.Filter The default is "point".
 ---@field address? cuda.AddressMode|cuda.AddressMode[] For all axes, or for each. The default is "clamp".
 ---@field normalized? boolean Whether coordinates run from 0 to 1. "wrap" and "mirror" need it.
@@ -18,7 +18,7 @@
 ---@class cuda.Texture: cuda.Object
 ---@field buffer cuda.Buffer
 ---@field context cuda.Context
----@field handle integer For packing into a struct. Not in restricted mode.
+---@field handle integer For packing into a struct. Restricted mode refuses it.
 ---@field filter cuda.Filter
 ---@field address cuda.AddressMode[] One for each axis.
 ---@field normalized boolean
@@ -28,24 +28,28 @@
 ---@class cuda.Surface: cuda.Object
 ---@field buffer cuda.Buffer
 ---@field context cuda.Context
----@field handle integer For packing into a struct. Not in restricted mode.
+---@field handle integer For packing into a struct. Restricted mode refuses it.
 
 ---@class cuda.Context
 local Context = {}
 
---- A texture on an array, or on 1D or 2D linear memory.
+--- Creates a texture on an array, or on 1D or 2D linear memory.
 ---@param buffer cuda.Buffer
 ---@param options? cuda.TextureOptions
 ---@return cuda.Texture
 function Context:texture(buffer, options) end
 
---- A surface on an array that was allocated with `{surface = true}`.
+--- Creates a surface on an array that was allocated with `{surface = true}`.
 ---@param buffer cuda.Buffer
 ---@return cuda.Surface
 function Context:surface(buffer) end
 
----@class cuda.TexrefState: cuda.SamplingOptions
----@field type string The element type.
+---@class cuda.TexrefState
+---@field type cuda.ElementType
+---@field filter cuda.Filter
+---@field address cuda.AddressMode[] One for each axis.
+---@field normalized boolean
+---@field read cuda.ReadMode
 
 ---@class cuda.Texref: cuda.Object
 ---@field context cuda.Context
@@ -59,19 +63,19 @@ function Texref:bind(buffer, options) end
 
 function Texref:unbind() end
 
---- How it samples, as the driver has it; nil while it is unbound.
+--- Returns its type and options as the driver has them, or nil while it is unbound.
 ---@return cuda.TexrefState?
 function Texref:state() end
 
---- Where the driver says that it starts, if it is bound to linear memory. Not in restricted mode.
+--- Returns the address that it is bound to, or nil if that is not linear memory. Restricted mode refuses this.
 ---@return integer?
 function Texref:address() end
 
---- The array that it is bound to, if any.
+--- Returns the array that it is bound to, if any.
 ---@return cuda.Buffer?
 function Texref:array() end
 
---- One count on a context's use. Closing it detaches.
+--- Adds one to a context's usage count, until it is closed.
 ---@class cuda.Attachment: cuda.Object
 ---@field context cuda.Context
 

@@ -18,7 +18,7 @@ def repeated(action):
 
 
 def kernel_arguments(fields, upload):
-    """The values for the "kernel" case of gpu.lua, and its output as (buffer, path). `upload` makes a buffer."""
+    """The values for the "kernel" case (see kernel_job.lua), and its output as (buffer, path). `upload` makes a buffer."""
     values, output = [], None
     for field in fields:
         kind, text = field[0], field[1:]

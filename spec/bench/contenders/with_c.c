@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_ARGUMENTS = 16, LONGEST_REQUEST = 1 << 16 };
+enum { MAX_ARGUMENTS = 16, LONGEST_REQUEST = 1 << 16 };
 
 #define CALL(name, ...) require(luacuda_driver.name(__VA_ARGS__) == CUDA_SUCCESS, #name)
 
@@ -25,8 +25,8 @@ static struct {
   void (*step)(void);
   CUfunction function;
   unsigned grid[2], block[2];
-  Argument values[MOST_ARGUMENTS];
-  void *pointers[MOST_ARGUMENTS];
+  Argument values[MAX_ARGUMENTS];
+  void *pointers[MAX_ARGUMENTS];
   CUgraphExec graph;
   CUDA_MEMCPY2D copy;
 } job;
@@ -59,7 +59,7 @@ static void load(const char *path, const char *name) {
   CUmodule module;
   CALL(cuModuleLoad, &module, path);
   CALL(cuModuleGetFunction, &job.function, module, name);
-  for (int i = 0; i < MOST_ARGUMENTS; i++) job.pointers[i] = &job.values[i];
+  for (int i = 0; i < MAX_ARGUMENTS; i++) job.pointers[i] = &job.values[i];
   job.step = launch;
 }
 
@@ -106,7 +106,7 @@ static void download_file(const char *path, CUdeviceptr address, size_t size) {
   free(bytes);
 }
 
-/* gpu.lua describes the fields. */
+/* support/kernel_job.lua describes the fields. */
 static void set_up_kernel(void) {
   const char *path = next_field(), *field, *out_path = NULL;
   load(path, next_field());
@@ -115,7 +115,7 @@ static void set_up_kernel(void) {
   CUdeviceptr out = 0;
   size_t out_size = 0;
   for (Argument *value = job.values; (field = strtok(NULL, "\t\n")); value++) {
-    require(value < job.values + MOST_ARGUMENTS, "fitting the arguments");
+    require(value < job.values + MAX_ARGUMENTS, "fitting the arguments");
     if (field[0] == 'i') value->integer = (int32_t)strtol(field + 1, NULL, 10);
     if (field[0] == 'f') value->real = (float)strtod(field + 1, NULL);
     if (field[0] == 'b') upload_file(field + 1, &value->address);

@@ -48,7 +48,7 @@ def replay(nodes):
     builder = device.create_graph_builder().begin_building()
     launch(nodes, builder)
     graph = builder.end_building().complete()
-    return repeated(lambda: graph.launch(stream))
+    return repeated(lambda _alive=(launch, builder): graph.launch(stream))
 
 
 def kernel(path, name, grid_x, grid_y, block_x, block_y, *fields):

@@ -1,4 +1,5 @@
 """CuPy as a contender. It needs a GPU."""
+import arrays
 import cupy
 import cupyx
 import numpy
@@ -59,5 +60,9 @@ def transfer(direction):
     return set_up
 
 
+def array(name, width, height):
+    return repeated(arrays.operations(cupy, width, height)[name])
+
+
 transfers = {direction: transfer(direction) for direction in ("write", "upload", "download")}
-serve({"launch": launch, "replay": replay, "kernel": kernel, **transfers}, runtime.deviceSynchronize)
+serve({"launch": launch, "replay": replay, "kernel": kernel, "array": array, **transfers}, runtime.deviceSynchronize)

@@ -1,4 +1,5 @@
 -- luacuda as a contender; support/contest.lua describes the requests. Each case gives a function that repeats it.
+local array_cases = require "spec.bench.array_cases"
 local cuda = require "cuda"
 local gpu = require "cuda.gpu"
 local kernels = require "spec.bench.lua_kernels_cases"
@@ -72,6 +73,15 @@ function cases.alloc()
   end
 end
 
+function cases.operator()
+  local a, b = vector(), vector()
+  return function(count)
+    for _ = 1, count do
+      local _ = a + b
+    end
+  end
+end
+
 local function repeated(action)
   return function(count)
     for _ = 1, count do
@@ -114,6 +124,20 @@ end
 function cases.download(...)
   local device, pinned = device_and_pinned(...)
   return repeated(function() cuda.copy(pinned, device) end)
+end
+
+local inputs_by_size = {}
+
+function cases.array(name, width, height)
+  local size, run = width .. " " .. height, array_cases.named(name).run
+  local inputs = inputs_by_size[size] or array_cases.inputs(ctx, width, height)
+  inputs_by_size[size] = inputs
+  return function(count)
+    local _ <close> = stream:use()
+    for _ = 1, count do
+      run(inputs)
+    end
+  end
 end
 
 local function set_up(request)

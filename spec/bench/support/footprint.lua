@@ -11,9 +11,8 @@ function footprint.measure(tries, ...)
     for i, case in ipairs { ... } do
       local output = process.succeeded(process.script("spec/bench/footprint_cases.lua", { args = case }))
       local seconds, bytes = output:match "(%S+)\t(%S+)"
-      local least = results[i] or { seconds = math.huge, bytes = math.huge }
-      results[i] =
-        { seconds = math.min(least.seconds, tonumber(seconds)), bytes = math.min(least.bytes, tonumber(bytes)) }
+      local min = results[i] or { seconds = math.huge, bytes = math.huge }
+      results[i] = { seconds = math.min(min.seconds, tonumber(seconds)), bytes = math.min(min.bytes, tonumber(bytes)) }
     end
   end
   return table.unpack(results)

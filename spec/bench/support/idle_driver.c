@@ -1,8 +1,8 @@
 /* A driver whose calls succeed and do nothing, so that only the caller is timed. What is here gives callers the few
  * answers that they need; idle_driver.lua makes every other function an alias of luacuda_idle. */
 #define _GNU_SOURCE
-#include "driver/abi.h"
-#include "driver/attributes.h"
+#include "driver/abi/abi.h"
+#include "driver/abi/attributes.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -48,6 +48,7 @@ GIVES_HANDLE(cuCtxCreate_v2)
 GIVES_HANDLE(cuCtxGetCurrent)
 GIVES_HANDLE(cuCtxPopCurrent_v2)
 GIVES_HANDLE(cuDevicePrimaryCtxRetain)
+GIVES_HANDLE(cuMemPoolCreate)
 GIVES_HANDLE(cuStreamCreate)
 GIVES_HANDLE(cuStreamCreateWithPriority)
 GIVES_HANDLE(cuModuleLoadData)
@@ -75,6 +76,9 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size) {
   next_address += (size + PITCH_ALIGNMENT - 1) / PITCH_ALIGNMENT * PITCH_ALIGNMENT;
   return CUDA_SUCCESS;
 }
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size) { return cuMemAlloc_v2(address, size); }
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size) { return cuMemAlloc_v2(address, size); }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height) {
   *pitch = (width + PITCH_ALIGNMENT - 1) / PITCH_ALIGNMENT * PITCH_ALIGNMENT;

@@ -9,7 +9,7 @@ local SOURCE = "spec/bench/support/idle_driver.c"
 -- Those that we resolve, and those without which the dynamic loader would refuse PyCUDA.
 local function wanted_symbols()
   local wanted = {}
-  for symbol in scratch.read("src/driver/functions.h"):gmatch "X%(cu%w+, (cu[%w_]+)," do
+  for symbol in scratch.read("src/driver/abi/functions.h"):gmatch "X%(cu%w+, (cu[%w_]+)," do
     wanted[symbol] = true
   end
   local pycuda = process.quote(build.deps) .. "/pycuda/lib/python3.11/site-packages/pycuda/_driver*.so"

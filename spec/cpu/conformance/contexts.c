@@ -18,7 +18,7 @@ CASE(the_stack_is_pushed_popped_and_replaced) {
   OK(cuCtxSetCurrent(NULL));
   FAILS(INVALID_CONTEXT, "no context is current", cuCtxPopCurrent_v2(&popped));
   FAILS(INVALID_CONTEXT, "no context is current", cuMemAlloc_v2(&(CUdeviceptr){0}, 4));
-  FAILS(INVALID_CONTEXT, "no context handle", cuCtxPushCurrent_v2((CUcontext)&popped));
+  FAILS(INVALID_CONTEXT, "not a valid context handle", cuCtxPushCurrent_v2((CUcontext)&popped));
   OK(cuCtxGetDevice_v2(&device, first));
   OK(cuCtxSynchronize_v2(second));
   CHECK(device == 0 && current() == NULL);
@@ -97,14 +97,14 @@ CASE(a_ruined_context_takes_along_its_pooled_memory_too) {
   CHECK(free_memory() == before && read_word(others) == DIRTY);
 }
 
-CASE(handles_of_the_wrong_kind_or_context_are_refused) {
+STRICT_CASE(handles_of_the_wrong_kind_or_context_are_refused) {
   CUevent event = new_event(0);
   CUstream stream = new_stream(0);
   CUarray array = new_array(4, 0, 0, 1);
   CUdeviceptr word = new_word(1);
-  FAILS(INVALID_HANDLE, "no stream handle", cuStreamSynchronize((CUstream)event));
-  FAILS(INVALID_HANDLE, "no event handle", cuEventQuery(NULL));
-  FAILS(INVALID_HANDLE, "no event handle", cuEventQuery((CUevent)&event));
+  FAILS(INVALID_HANDLE, "not a valid stream handle", cuStreamSynchronize((CUstream)event));
+  FAILS(INVALID_HANDLE, "not a valid event handle", cuEventQuery(NULL));
+  FAILS(INVALID_HANDLE, "not a valid event handle", cuEventQuery((CUevent)&event));
   new_context(0);
   FAILS(INVALID_HANDLE, "another context", cuMemsetD8Async(new_memory(4), 0, 4, stream));
   FAILS(INVALID_HANDLE, "another context", cuArrayDestroy(array));
@@ -137,7 +137,7 @@ CASE(a_primary_context_is_counted_and_the_last_release_resets_it) {
   OK(cuDevicePrimaryCtxRetain(&again, 1));
   CHECK(primary == again && current() == before);
   OK(cuCtxPushCurrent_v2(primary));
-  FAILS(INVALID_CONTEXT, "released, not destroyed", cuCtxDestroy_v2(primary));
+  FAILS(INVALID_CONTEXT, "cannot be destroyed; use cuDevicePrimaryCtxRelease", cuCtxDestroy_v2(primary));
   CUdeviceptr word = new_word(3);
   OK(cuDevicePrimaryCtxRelease(1));
   CHECK(read_word(word) == 3);
@@ -183,8 +183,8 @@ CASE(limits_are_rounded_kept_and_bounded) {
   OK(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 32 * MIB));
   OK(cuCtxGetLimit(&value, CU_LIMIT_MALLOC_HEAP_SIZE));
   CHECK(value == 32 * MIB);
-  FAILS(INVALID_VALUE, "greatest", cuCtxSetLimit(CU_LIMIT_STACK_SIZE, SIZE_MAX));
-  FAILS(INVALID_VALUE, "greatest", cuCtxSetLimit(CU_LIMIT_MAX_L2_FETCH_GRANULARITY, 129));
+  FAILS(INVALID_VALUE, "maximum", cuCtxSetLimit(CU_LIMIT_STACK_SIZE, SIZE_MAX));
+  FAILS(INVALID_VALUE, "maximum", cuCtxSetLimit(CU_LIMIT_MAX_L2_FETCH_GRANULARITY, 129));
   FAILS(UNSUPPORTED_LIMIT, "limit", cuCtxSetLimit(CU_LIMIT_PERSISTING_L2_CACHE_SIZE, 1));
   FAILS(UNSUPPORTED_LIMIT, "limit", cuCtxGetLimit(&value, 99));
 }
@@ -209,7 +209,7 @@ CASE(a_fault_sticks_to_its_context_and_no_other) {
   CHECK(read_word(new_word(2)) == 2);
 }
 
-CASE(peer_access_goes_one_way_between_devices) {
+STRICT_CASE(peer_access_goes_one_way_between_devices) {
   CUcontext owner = current();
   CUdeviceptr word = new_word(6);
   CUcontext sibling = new_context(0);

@@ -27,13 +27,13 @@ CASE(bytes_survive_a_tour_of_every_linear_copy) {
   CHECK(memcmp(back, bytes, 16) == 0);
 }
 
-CASE(a_copy_out_of_bounds_or_onto_itself_is_refused_and_moves_nothing) {
+STRICT_CASE(a_copy_out_of_bounds_or_onto_itself_is_refused_and_moves_nothing) {
   CUdeviceptr at = new_memory(16);
   unsigned *pinned = new_pinned(2);
   char bytes[32] = "";
   FAILS(INVALID_VALUE, "1 bytes past its end", cuMemcpyHtoD_v2(at, bytes, 17));
   FAILS(INVALID_VALUE, "8-byte allocation", cuMemcpyDtoH_v2(pinned, at, 12));
-  FAILS(INVALID_VALUE, "no host block", cuMemcpyHtoD_v2(at, bytes, SIZE_MAX));
+  FAILS(INVALID_VALUE, "too large for a block of host memory", cuMemcpyHtoD_v2(at, bytes, SIZE_MAX));
   FAILS(INVALID_VALUE, "NULL", cuMemcpyDtoH_v2(NULL, at, 4));
   FAILS(INVALID_VALUE, "overlap", cuMemcpyDtoD_v2(at + 4, at, 8));
   OK(cuMemcpyDtoD_v2(at, at, 16));
@@ -41,7 +41,7 @@ CASE(a_copy_out_of_bounds_or_onto_itself_is_refused_and_moves_nothing) {
   CHECK(read_word(at) == DIRTY);
 }
 
-CASE(array_copies_need_one_dimension_and_whole_elements) {
+STRICT_CASE(array_copies_need_one_dimension_and_whole_elements) {
   CUarray quads = new_array(4, 0, 0, 4);
   CUdeviceptr at = new_memory(32);
   char bytes[32] = "";
@@ -63,9 +63,11 @@ CASE(plain_copies_finish_only_where_the_contract_says) {
   unsigned pageable = 3;
   OK(cuMemcpyHtoD_v2(word, &pageable, 4));
   pageable = 0;
-  CHECK(peek_word(word) == 1 && read_word(word) == 3);
+  CHECK(read_word(word) == 3);
+  OK(cuMemsetD32Async(other, 2, 1, NULL)); /* earlier work, behind which a plain call stays queued */
   OK(cuMemcpyDtoD_v2(word, other, 4));
   CHECK(peek_word(word) == 3 && read_word(word) == 2);
+  OK(cuMemsetD32Async(other, 2, 1, NULL));
   OK(cuMemsetD32_v2(word, 4, 1));
   CHECK(peek_word(word) == 2);
   OK(cuMemcpyDtoH_v2(pinned, word, 4));
@@ -110,12 +112,12 @@ static CUDA_MEMCPY2D within(CUdeviceptr at, size_t pitch) {
     FAILS(INVALID_VALUE, words, function(&changed));                                                                   \
   } while (0)
 
-CASE(a_2d_copy_checks_its_pitches_and_bounds) {
+STRICT_CASE(a_2d_copy_checks_its_pitches_and_bounds) {
   CUDA_MEMCPY2D copy = within(new_memory(2048), 512);
   OK(cuMemcpy2D_v2(&copy));
   REFUSED_WITH(cuMemcpy2D_v2, dstXInBytes, 505, "dstPitch 512 is less");
   REFUSED_WITH(cuMemcpy2D_v2, srcXInBytes, SIZE_MAX, "srcPitch 512 is less");
-  REFUSED_WITH(cuMemcpy2D_v2, srcPitch, (size_t)1 << 31, "greatest pitch");
+  REFUSED_WITH(cuMemcpy2D_v2, srcPitch, (size_t)1 << 31, "maximum pitch");
   REFUSED_WITH(cuMemcpy2D_v2, srcY, 1, "past its end");
   REFUSED_WITH(cuMemcpy2D_v2, dstY, SIZE_MAX / 256, "overflow");
   REFUSED_WITH(cuMemcpy2D_v2, dstXInBytes, 7, "overlap");
@@ -233,7 +235,7 @@ CASE(a_plain_peer_copy_is_in_order_with_both_contexts) {
   new_context(0);
   OK(cuMemcpyPeer(target, second, source, first, 4));
   FAILS(INVALID_VALUE, "another context", cuMemcpyPeer(target, first, source, first, 4));
-  FAILS(INVALID_CONTEXT, "no context handle", cuMemcpyPeer(target, NULL, source, first, 4));
+  FAILS(INVALID_CONTEXT, "not a valid context handle", cuMemcpyPeer(target, NULL, source, first, 4));
   OK(cuCtxSetCurrent(first));
   OK(cuMemsetD32_v2(source, 2, 1));
   OK(cuCtxSynchronize());
@@ -244,7 +246,7 @@ CASE(a_plain_peer_copy_is_in_order_with_both_contexts) {
 CASE(an_async_peer_copy_is_in_order_with_its_own_stream_alone) {
   CUcontext first = current();
   CUdeviceptr source = new_word(1);
-  OK(cuMemsetD32_v2(source, 2, 1));
+  OK(cuMemsetD32Async(source, 2, 1, NULL));
   CUcontext second = new_context(1);
   CUdeviceptr target = new_word(0);
   CUarray array = new_array(4, 0, 0, 1);

@@ -176,7 +176,8 @@ BARE_CASE(a_function_is_found_in_the_generation_of_the_version_asked_for) {
   OK(cuGetProcAddress("cuInit", &function, 11030, CU_GET_PROC_ADDRESS_LEGACY_STREAM));
   FAILS(NOT_FOUND, "cuNothing", cuGetProcAddress("cuNothing", &function, 11030, 0));
   FAILS(INVALID_VALUE, "above the driver's", cuGetProcAddress("cuInit", &function, 13010, 0));
-  FAILS(NOT_SUPPORTED, "per-thread", cuGetProcAddress("cuMemcpy", &function, 11030, 2));
+  OK(cuGetProcAddress("cuInit", &function, 11030, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM));
+  CHECK(function == (void *)cuInit);
   FAILS(INVALID_VALUE, "flags", cuGetProcAddress("cuMemcpy", &function, 11030, 4));
 }
 

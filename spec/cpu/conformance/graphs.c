@@ -61,6 +61,28 @@ CASE(captured_work_runs_only_when_launched_and_reads_its_sources_then) {
   FAILS(INVALID_VALUE, "executable graph has been destroyed", cuGraphLaunch(exec, NULL));
 }
 
+CASE(an_update_changes_later_launches_and_needs_the_same_structure) {
+  CUdeviceptr first = new_word(0), second = new_word(0);
+  CUstream stream = relaxed();
+  OK(cuMemsetD32Async(first, 1, 1, stream));
+  CUgraphExec exec = instantiate(stream);
+  OK(cuGraphLaunch(exec, NULL));
+  for (unsigned steps = 1; steps <= 2; steps++) {
+    CUgraph graph = NULL;
+    CUgraphNode node = NULL;
+    CUgraphExecUpdateResult reason = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+    stream = relaxed();
+    for (unsigned i = 0; i < steps; i++) OK(cuMemsetD32Async(second, 1 + steps, 1, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    CHECK(cuGraphExecUpdate(exec, graph, &node, &reason) ==
+          (steps == 1 ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE));
+    CHECK(reason == (steps == 1 ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED));
+    OK(cuGraphDestroy(graph));
+  }
+  OK(cuGraphLaunch(exec, NULL));
+  CHECK(read_word(first) == 1 && read_word(second) == 2);
+}
+
 /* A branch changes a word from 1 to 2 and the first stream copies it, waiting before or only after the copy. */
 static unsigned branch_hand_over(bool wait_first) {
   CUdeviceptr word = new_word(1);

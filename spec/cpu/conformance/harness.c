@@ -10,15 +10,15 @@
 static struct {
   const char *name;
   void (*run)(void);
-  bool prepared;
+  CUcontext (*start)(void);
 } cases[256];
 static size_t case_count;
 
-void add_case(const char *name, void (*run)(void), bool prepared) {
+void add_case(const char *name, void (*run)(void), CUcontext (*start)(void)) {
   CHECK(case_count < COUNT(cases));
   cases[case_count].name = name;
   cases[case_count].run = run;
-  cases[case_count++].prepared = prepared;
+  cases[case_count++].start = start;
 }
 
 void give_up(const char *file, int line, const char *text) {
@@ -37,6 +37,11 @@ CUcontext start_driver(void) {
   CHECK(setenv("LUACUDA_CPU_DEVICES", "2", 1) == 0);
   OK(cuInit(0));
   return new_context(0);
+}
+
+CUcontext start_strict_driver(void) {
+  CHECK(setenv("LUACUDA_CPU_CHECK", "strict", 1) == 0);
+  return start_driver();
 }
 
 CUcontext new_context(CUdevice device) {
@@ -129,7 +134,8 @@ CUresult launch_one(CUfunction kernel, CUstream stream, CUdeviceptr first, CUdev
 }
 
 void queue_fault(CUstream stream) {
-  CUdeviceptr address = new_memory(4);
+  CUdeviceptr address = 0;
+  OK(cuMemAllocAsync(&address, 4, stream)); /* freeing pooled memory never waits */
   OK(cuMemsetD32Async(address, 0, 1, stream));
   OK(cuMemFree_v2(address));
 }
@@ -193,7 +199,7 @@ unsigned next_random(void) {
 int main(int count, char **arguments) {
   for (size_t i = 0; i < case_count && count == 2; i++) {
     if (strcmp(cases[i].name, arguments[1]) != 0) continue;
-    if (cases[i].prepared) start_driver();
+    if (cases[i].start) cases[i].start();
     cases[i].run();
     return 0;
   }

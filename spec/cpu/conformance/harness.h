@@ -3,19 +3,21 @@
 #define CONFORMANCE_HARNESS_H
 
 #define LUACUDA_CPU_CLIENT
-#include "cpu/exports.h"
+#include "cpu/core/exports.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
 
-/* A CASE starts with two devices and a context current on the first. A BARE_CASE starts before cuInit. */
-#define CASE(name) DEFINE_CASE(name, true)
-#define BARE_CASE(name) DEFINE_CASE(name, false)
-#define DEFINE_CASE(name, prepared)                                                                                    \
+/* A CASE starts with two devices and a context current on the first. A BARE_CASE starts before cuInit.
+ * A STRICT_CASE is a CASE with LUACUDA_CPU_CHECK=strict. */
+#define CASE(name) DEFINE_CASE(name, start_driver)
+#define STRICT_CASE(name) DEFINE_CASE(name, start_strict_driver)
+#define BARE_CASE(name) DEFINE_CASE(name, NULL)
+#define DEFINE_CASE(name, start)                                                                                       \
   static void name(void);                                                                                              \
-  __attribute__((constructor)) static void add_##name(void) { add_case(#name, name, prepared); }                       \
+  __attribute__((constructor)) static void add_##name(void) { add_case(#name, name, start); }                          \
   static void name(void)
 
 #define CHECK(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
@@ -28,12 +30,13 @@
 #define MIB ((size_t)1 << 20)
 #define DIRTY 0xCDCDCDCDU
 
-void add_case(const char *name, void (*run)(void), bool prepared);
+void add_case(const char *name, void (*run)(void), CUcontext (*start)(void));
 _Noreturn void give_up(const char *file, int line, const char *text);
 void expect(const char *file, int line, const char *call, CUresult result, CUresult expected, const char *words);
 
 /* Each of these must succeed. */
 CUcontext start_driver(void);
+CUcontext start_strict_driver(void);
 CUcontext new_context(CUdevice device); /* which becomes current */
 CUcontext current(void);
 CUstream new_stream(unsigned flags);

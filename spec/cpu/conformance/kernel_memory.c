@@ -56,7 +56,7 @@ CASE(a_running_kernel_holds_up_no_other_thread) {
   CHECK(spinner.result == CUDA_SUCCESS && read_word(target) == 7);
 }
 
-CASE(freeing_memory_under_a_running_kernel_does_not_crash_the_host) {
+STRICT_CASE(freeing_memory_under_a_running_kernel_does_not_crash_the_host) {
   Spinner spinner;
   CUdeviceptr target = new_memory(4 * MIB);
   start_spinner(&spinner, target);

@@ -104,7 +104,7 @@ CASE(a_hundred_thousand_blocks_are_each_found_as_they_come_and_go) {
   CHECK(free_memory() == before);
 }
 
-CASE(every_pitch_is_padded) {
+STRICT_CASE(every_pitch_is_padded) {
   CUdeviceptr address = 0;
   size_t pitch = 0;
   OK(cuMemAllocPitch_v2(&address, &pitch, 416, 416, 4));
@@ -114,10 +114,10 @@ CASE(every_pitch_is_padded) {
   FAILS(INVALID_VALUE, "4, 8 or 16", cuMemAllocPitch_v2(&address, &pitch, 4, 4, 1));
   FAILS(INVALID_VALUE, "empty", cuMemAllocPitch_v2(&address, &pitch, 4, 0, 4));
   FAILS(INVALID_VALUE, "pitch", cuMemAllocPitch_v2(&address, &pitch, SIZE_MAX, 1, 4));
-  FAILS(OUT_OF_MEMORY, "too many", cuMemAllocPitch_v2(&address, &pitch, 4, SIZE_MAX / 256, 4));
+  FAILS(OUT_OF_MEMORY, "too large to allocate", cuMemAllocPitch_v2(&address, &pitch, 4, SIZE_MAX / 256, 4));
 }
 
-CASE(mapped_memory_has_a_device_address_which_differs_if_write_combined) {
+STRICT_CASE(mapped_memory_has_a_device_address_which_differs_if_write_combined) {
   unsigned *host = NULL;
   CUdeviceptr address = 0;
   FAILS(INVALID_VALUE, "flags", cuMemHostAlloc((void **)&host, 8, 8));

@@ -47,6 +47,23 @@ CASE(arguments_come_as_pointers_or_as_one_buffer_and_are_copied_at_once) {
   CHECK(read_word(loaded.total) == 5 + 321 + 6);
 }
 
+CASE(a_cooperative_launch_takes_as_many_blocks_as_occupancy_says) {
+  Loaded loaded = load();
+  void *arguments[] = {&(uint8_t){1}, &(uint64_t){0}, &(uint16_t){0}};
+  int supported = 0;
+  int multiprocessors = 0;
+  int each = 0;
+  OK(cuDeviceGetAttribute(&supported, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 0));
+  OK(cuDeviceGetAttribute(&multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0));
+  OK(cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, loaded.sum, 1, 5000));
+  unsigned max = (unsigned)(each * multiprocessors);
+  CHECK(supported && max > 0);
+  FAILS(COOPERATIVE_LAUNCH_TOO_LARGE, "at most",
+        cuLaunchCooperativeKernel(loaded.sum, max + 1, 1, 1, 1, 1, 1, 5000, NULL, arguments));
+  OK(cuLaunchCooperativeKernel(loaded.sum, 1, max, 1, 1, 1, 1, 5000, NULL, arguments));
+  CHECK(read_word(loaded.total) == 5 + max);
+}
+
 CASE(a_launch_is_held_to_the_limits_of_the_device_and_the_kernel) {
   Loaded loaded = load();
   CUfunction exact = NULL;
@@ -124,7 +141,7 @@ CASE(a_log_is_cut_to_its_buffer_and_gives_its_length) {
   OK(cuModuleLoadDataEx(&module, HEADER, 3, options, values));
   CHECK(log[0] == '\0' && values[1] == NULL);
   options[2] = (CUjit_option)63;
-  FAILS(INVALID_VALUE, "no JIT option", cuModuleLoadDataEx(&module, HEADER, 3, options, values));
+  FAILS(INVALID_VALUE, "not a valid JIT option", cuModuleLoadDataEx(&module, HEADER, 3, options, values));
 }
 
 CASE(a_module_file_that_cannot_be_read_is_named) {

@@ -77,14 +77,14 @@ CASE(a_texture_must_be_aligned_and_inside_its_allocation) {
 CASE(a_texture_refuses_by_name_what_is_wrong_or_missing) {
   CUDA_RESOURCE_DESC array = whole(new_array(4, 0, 0, 1));
   CUtexObject texture;
-  FAILS(INVALID_VALUE, "no address mode", try_texture(array, (CUDA_TEXTURE_DESC){.addressMode = {0, 0, 4}}));
-  FAILS(INVALID_VALUE, "no filter mode", try_texture(array, (CUDA_TEXTURE_DESC){.filterMode = 2}));
+  FAILS(INVALID_VALUE, "not a valid address mode", try_texture(array, (CUDA_TEXTURE_DESC){.addressMode = {0, 0, 4}}));
+  FAILS(INVALID_VALUE, "not a valid filter mode", try_texture(array, (CUDA_TEXTURE_DESC){.filterMode = 2}));
   FAILS(INVALID_VALUE, "0x40", try_texture(array, (CUDA_TEXTURE_DESC){.flags = CU_TRSF_SEAMLESS_CUBEMAP}));
   FAILS(NOT_SUPPORTED, "sRGB", try_texture(array, (CUDA_TEXTURE_DESC){.flags = CU_TRSF_SRGB}));
   FAILS(NOT_SUPPORTED, "resource views",
         cuTexObjectCreate(&texture, &array, &(CUDA_TEXTURE_DESC){0}, &(CUDA_RESOURCE_VIEW_DESC){0}));
   FAILS(NOT_SUPPORTED, "mipmapped", try_resource((CUDA_RESOURCE_DESC){.resType = CU_RESOURCE_TYPE_MIPMAPPED_ARRAY}));
-  FAILS(INVALID_VALUE, "no resource type", try_resource((CUDA_RESOURCE_DESC){.resType = 4}));
+  FAILS(INVALID_VALUE, "not a valid resource type", try_resource((CUDA_RESOURCE_DESC){.resType = 4}));
   FAILS(INVALID_VALUE, "flags must be 0", try_resource((CUDA_RESOURCE_DESC){.flags = 1}));
   FAILS(INVALID_VALUE, "SURFACE_LDST", cuSurfObjectCreate(&texture, &array));
   new_context(0);
@@ -137,7 +137,7 @@ CASE(a_texture_reference_checks_each_setting) {
   FAILS(INVALID_VALUE, "not bound to linear memory", cuTexRefGetAddress_v2(&address, ref));
   FAILS(INVALID_VALUE, "not bound to an array", cuTexRefGetArray(&array, ref));
   FAILS(INVALID_VALUE, "offset cannot be NULL", cuTexRefSetAddress_v2(NULL, ref, address + 4, 4));
-  FAILS(INVALID_VALUE, "too many", cuTexRefSetAddress_v2(&offset, ref, address + 4, SIZE_MAX));
+  FAILS(INVALID_VALUE, "bytes is too large", cuTexRefSetAddress_v2(&offset, ref, address + 4, SIZE_MAX));
   FAILS(INVALID_VALUE, "OVERRIDE_FORMAT", cuTexRefSetArray(ref, array, 0));
   FAILS(INVALID_VALUE, "not 3", cuTexRefSetFormat(ref, CU_AD_FORMAT_FLOAT, 3));
   FAILS(INVALID_VALUE, "not 3", cuTexRefSetAddressMode(ref, 3, CU_TR_ADDRESS_MODE_CLAMP));

@@ -51,7 +51,7 @@ describe("the CPU driver's memory checker", function()
     )
 
     it(("catches a misaligned %s read, of a word and of a vector"):format(space), function()
-      faults("misaligned_address", { "no multiple of 4" }, access("ld.SPACE.u32 r0, [x0+2];", 32))
+      faults("misaligned_address", { "not a multiple of 4" }, access("ld.SPACE.u32 r0, [x0+2];", 32))
       faults("misaligned_address", { "thread (1, 0, 0)" }, access("ld.SPACE.v2.u32 {r0, r1}, [x0];", 32))
     end)
 
@@ -151,14 +151,14 @@ describe("the CPU driver's memory checker", function()
 
     it("refuses a pointer to no function, or to one of another signature", function()
       local call = "nothing: .callprototype _ (); call x0, (), nothing;"
-      faults("invalid_pc", { "no function" }, "mov.u64 x0, data;" .. call)
-      faults("invalid_pc", { "no function" }, "mov.u64 x0, k;" .. call)
+      faults("invalid_pc", { "not a function" }, "mov.u64 x0, data;" .. call)
+      faults("invalid_pc", { "not a function" }, "mov.u64 x0, k;" .. call)
       faults("illegal_instruction", { "'descend'" }, "mov.u64 x0, descend;" .. call, { outside = DESCEND })
     end)
 
     it("refuses an indexed branch past its targets", function()
       local code = "t: .branchtargets L; brx.idx id, t; L: ret;"
-      faults("invalid_pc", { "target 1 of 1" }, code, { block = 2 })
+      faults("invalid_pc", { "is 1, but the size of its target list is 1" }, code, { block = 2 })
     end)
   end)
 
@@ -184,7 +184,12 @@ describe("the CPU driver's memory checker", function()
     it(
       "holds a block to its size",
       function()
-        faults("illegal_address", { "offset 32 in the 32 bytes that malloc gave" }, TWO .. "st.u8 [x0+32], 1;", options)
+        faults(
+          "illegal_address",
+          { "offset 32 in the 32 bytes that malloc returned" },
+          TWO .. "st.u8 [x0+32], 1;",
+          options
+        )
       end
     )
 
@@ -235,7 +240,7 @@ describe("the CPU driver's memory checker", function()
 
     it("refuses what no GPU defines", function()
       faults("illegal_instruction", { "barrier 16" }, "add.u32 r0, id, 16; bar.sync r0;")
-      faults("illegal_instruction", { "no multiple" }, "add.u32 r0, id, 40; bar.sync 0, r0;")
+      faults("illegal_instruction", { "not a multiple" }, "add.u32 r0, id, 40; bar.sync 0, r0;")
       faults("illegal_instruction", { "thread (4, 0, 0)" }, "bar.warp.sync 0xF;", { block = 8 })
     end)
   end)

@@ -24,12 +24,35 @@ describe("loading PTX on the CPU driver", function()
 
   it("names a video instruction whose operands it cannot even read", function()
     for opcode, operands in pairs {
-      ["vadd.u32.u32.u32"] = "r0, r1.b0, r2.h1",
+      ["vadd2.u32.u32.u32"] = "r0, r1.h10, r2, r0",
       ["vabsdiff4.u32.u32.u32"] = "r0, r1.b0123, r2, r0",
-      ["vmad.s32.s32.s32"] = "r0, -r1, r2, r0",
+      ["vmad.s32.s32.s32"] = "r0, -1, r2, r0",
     } do
       refused(("line 5: unsupported instruction '%s'"):format(opcode), kernel.ptx(("%s %s;"):format(opcode, operands)))
     end
+  end)
+
+  it("names what it lacks: tensor cores, layered, cube and multisample images, counters and launches", function()
+    local texel = " {r0, r1, r2, r3}, [x0, {r0, r1, r2, r3}];"
+    for _, code in ipairs {
+      "wmma.load.a.sync.aligned.row.m16n16k16.f16 {r0, r1, r2, r3, r0, r1, r2, r3}, [x0];",
+      "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {r0, r1}, {r2}, {r3}, {r0, r1};",
+      "ldmatrix.sync.aligned.m8n8.x1.b16 {r0}, [x0];",
+      "movmatrix.sync.aligned.m8n8.trans.b16 r0, r1;",
+      "tex.a2d.v4.u32.s32" .. texel,
+      "tex.cube.v4.u32.f32" .. texel,
+      "tex.2dms.v4.u32.s32" .. texel,
+      "tld4.r.acube.v4.u32.f32" .. texel,
+      "suld.b.a2d.v4.b32.trap" .. texel,
+      "sust.b.a1d.b32.trap [x0, {r0, r1}], {r2};",
+      "sured.b.add.1d.u32.trap [x0, {r0}], r1;",
+    } do
+      refused(("unsupported instruction '%s'"):format(code:match "%S+"), kernel.ptx(code))
+    end
+    refused("'.samplerref' is not supported", kernel.ptx("", ".global .samplerref s;"))
+    refused("'%pm0'", kernel.ptx "mov.u32 r0, %pm0;")
+    local launch = ".extern .func (.reg .b32 status) cudaLaunchDeviceV2(.reg .b64 buffer, .reg .b64 stream);"
+    refused("'cudaLaunchDeviceV2'", kernel.ptx("call (r0), cudaLaunchDeviceV2, (x0, x1);", launch))
   end)
 
   -- ptxas must refuse each of these too, so that none is an invention of ours.
@@ -42,6 +65,10 @@ describe("loading PTX on the CPU driver", function()
     ["add.f32 r0, r0, 1;"] = "floating-point literal",
     ["add.s32 r4, r0, 1;"] = "'r4' is not a declared register",
     ["mov.u32 r0, %nonsense;"] = "'%nonsense' is neither declared",
+    ["mov.u32 r0+1, r0;"] = "must go to a register",
+    [".local .b32 l[2]; add.u64 x0, l[1], 1;"] = "expected a register or a number",
+    ["vmad.s32.s32.s32 r0, -r1, r2, -r3;"] = "only one of",
+    ["vadd.s32.s32.s32.add r0.b0, r1, r2, r3;"] = "cannot have that selector",
     ["mov.u32 1, r0;"] = "must go to a register",
     ["@r0 ret;"] = "register 'r0'",
     ["div.f32 r0, r0, r0;"] = "rounding modifier",
@@ -59,7 +86,7 @@ describe("loading PTX on the CPU driver", function()
     ["mov.u32 r0, 1 / 0;"] = "division by zero",
     ["mov.u32 r0, 0f123;"] = "8 hexadecimal digits",
     ["mov.u32 r0, 1 ret;"] = "expected ';', found 'ret'",
-    ["/* open"] = "never ends",
+    ["/* open"] = "comment is not closed",
   }
 
   it("says what is wrong, and on which line", function()
@@ -80,10 +107,10 @@ describe("loading PTX on the CPU driver", function()
   end)
 
   it("checks the header", function()
-    refused("9.1", ".version 9.1\n.target sm_75\n.address_size 64\n", "unsupported_ptx_version")
+    refused("9.3", ".version 9.3\n.target sm_75\n.address_size 64\n", "unsupported_ptx_version")
     refused("sm_999", ".version 7.0\n.target sm_999\n.address_size 64\n")
     refused("only .address_size 64", ".version 7.0\n.target sm_75\n.address_size 32\n")
-    load ".version 9.0\n.target sm_100a, debug\n.address_size 64\n"
+    load ".version 9.2\n.target sm_100a, debug\n.address_size 64\n"
   end)
 
   it("takes what cooperative groups, profiling and OpenCL leave in PTX", function()
@@ -102,10 +129,10 @@ describe("loading PTX on the CPU driver", function()
   end)
 
   describe("takes input up to each limit, and refuses more:", function()
-    local function limit(what, most, text, make)
+    local function limit(what, max, text, make)
       it(what, function()
-        load(make(most))
-        refused(text, make(most + 1))
+        load(make(max))
+        refused(text, make(max + 1))
       end)
     end
 
@@ -173,7 +200,34 @@ describe("loading PTX on the CPU driver", function()
     function() refused("pass a surface object", kernel.ptx("", ".global .surfref s;")) end
   )
 
-  it("refuses a cubin", function() refused("only PTX", images.cubin(images.saxpy), "no_binary_for_gpu") end)
+  it(
+    "refuses a cubin that holds no PTX, and names the remedy",
+    function() refused("-lineinfo", images.cubin(images.saxpy), "no_binary_for_gpu") end
+  )
+
+  it("keeps the source lines of CUDA C that ctx:compile built with -lineinfo", function()
+    needs.nvrtc()
+    local ctx <close> = kernel.context()
+    local source = '\n\nextern "C" __global__ void k() { *(volatile int *)16 = 1; }'
+    ctx:compile(source, { name = "wild.cu", options = { "-lineinfo" } }):kernel("k"):launch { threads = 1 }
+    assert.matches("wild.cu:3", tostring(raises.cuda("illegal_address", ctx.synchronize, ctx)), 1, true)
+  end)
+
+  it("loads the PTX of a cubin that was compiled with -lineinfo or -g", function()
+    local ctx <close> = kernel.context()
+    for _, flag in ipairs { "-lineinfo", "-g" } do
+      local module = ctx:load_module(images.cubin(images.saxpy, { flag }))
+      assert.same({ 12, 24, 36 }, images.run_saxpy(module, "i32, f32, f32*, f32*"))
+    end
+  end)
+
+  it("refuses a cubin whose section names are in a section with no bytes, whose size nothing bounds", function()
+    local cubin = images.cubin(images.saxpy, { "-lineinfo" })
+    local type_at = string.unpack("<I8", cubin, 41) + 64 * string.unpack("<I2", cubin, 63) + 4
+    for _, type in ipairs { 0, 8 } do -- SHT_NULL and SHT_NOBITS
+      refused("damaged", cubin:sub(1, type_at) .. string.pack("<I4", type) .. cubin:sub(type_at + 5), "invalid_image")
+    end
+  end)
 
   describe("from a fatbin", function()
     -- Long enough for several blocks, with runs, repeats and noise, so that each kind of coding turns up.
@@ -188,6 +242,7 @@ describe("loading PTX on the CPU driver", function()
     end
 
     local function fatbin(ptx, mode)
+      needs.decompressors()
       local dir = scratch.dir()
       scratch.write(dir .. "/in.ptx", ptx)
       local image = "--image3=kind=ptx,sm=75,file=in.ptx"
@@ -196,6 +251,34 @@ describe("loading PTX on the CPU driver", function()
         { cwd = dir }
       )
       return scratch.read(dir .. "/out")
+    end
+
+    for mode, library in pairs { speed = { "LUACUDA_LZ4", "liblz4-1" }, size = { "LUACUDA_ZSTD", "libzstd1" } } do
+      it("names the package that PTX compressed for " .. mode .. " needs, and loads other PTX without it", function()
+        needs.cpu_driver()
+        local script = [[
+          local ctx, images = require("cuda").context(), require "spec.support.images"
+          print(select(2, pcall(ctx.load_module_file, ctx, os.getenv "FATBIN")))
+          print(table.unpack(images.run_saxpy(ctx:load_module(images.saxpy))))]]
+        local env =
+          { FATBIN = scratch.file("k.fatbin", fatbin(images.saxpy, mode)), [library[1]] = scratch.path "none" }
+        local output = process.lua_output(script, { env = env })
+        assert.matches("not_supported.*which was not found.*12.0\t24.0\t36.0\n$", output)
+        assert.matches(library[2], output, 1, true)
+      end)
+
+      it("refuses PTX compressed for " .. mode .. " whose header claims another size", function()
+        needs.cpu_driver()
+        local image, SIZE_AT = fatbin(images.saxpy, mode), 16 + 56
+        local size = ("<I8"):unpack(image, SIZE_AT + 1)
+        local function claiming(claim) return image:sub(1, SIZE_AT) .. ("<I8"):pack(claim) .. image:sub(SIZE_AT + 9) end
+        for _, claim in ipairs { 0, size - 1, size + 1, 64 << 20 } do
+          refused("damaged", claiming(claim), "invalid_image")
+        end
+        for _, claim in ipairs { (64 << 20) + 1, (1 << 32) + size, -1 } do
+          refused("limit of 64 MiB", claiming(claim), "invalid_ptx")
+        end
+      end)
     end
 
     for _, mode in ipairs { "speed", "balance", "size" } do

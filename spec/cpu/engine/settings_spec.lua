@@ -1,6 +1,7 @@
 local build = require "spec.support.build"
 local cc = require "spec.support.cc"
 local kernel = require "spec.cpu.engine.kernel"
+local lfs = require "lfs"
 local needs = require "spec.support.needs"
 local process = require "spec.support.process"
 local scratch = require "spec.support.scratch"
@@ -59,10 +60,10 @@ end)
 
 describe("LUACUDA_CPU_SIMD", function()
   for _, way in ipairs { "portable", "scalar" } do
-    it(("of %s passes the specs of the instructions that have vector code"):format(way), function()
+    it(("of %s passes the specs of the instructions"):format(way), function()
       local command = { build.lua, needs.program "busted", "--filter-out=ptxas" }
-      for family in ("approximate bits compare convert float ieee integer memory operands"):gmatch "%S+" do
-        command[#command + 1] = ("spec/cpu/ptx/%s_spec.lua"):format(family)
+      for name in lfs.dir "spec/cpu/ptx" do
+        command[#command + 1] = name:find "_spec%.lua$" and "spec/cpu/ptx/" .. name or nil
       end
       local output = process.output(command, { env = { LUACUDA_DRIVER = "cpu", LUACUDA_CPU_SIMD = way } })
       assert.matches("%d%d+ successes / 0 failures / 0 errors / 0 pending", output)

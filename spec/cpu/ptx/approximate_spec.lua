@@ -52,8 +52,8 @@ local function approximately(t, has, fn, bound)
     if math.abs(y) > 2 * f.largest then return y * math.huge end
     local margin = bound(y, f, a)
     if not margin or math.abs(y) + margin > f.largest then return nil end
-    if has.ftz and math.abs(y) + margin < f.least_normal then return y * 0.0 end
-    if has.ftz and margin < f.least_normal and math.abs(y) - margin < f.least_normal then return nil end
+    if has.ftz and math.abs(y) + margin < f.min_normal then return y * 0.0 end
+    if has.ftz and margin < f.min_normal and math.abs(y) - margin < f.min_normal then return nil end
     return { y - margin, y + margin }
   end)
 end
@@ -111,7 +111,7 @@ family("PTX approximate instructions", function(check)
           -- Only a flushed reciprocal is sure to be zero.
           return has.ftz and a * ieee.with_sign(b < 0, 0.0) or nil
         end
-        if b ~= 0 and math.abs(b) < f32.format.least_normal then return nil end
+        if b ~= 0 and math.abs(b) < f32.format.min_normal then return nil end
         return ordinary(a, b)
       end)
     end

@@ -72,6 +72,23 @@ family("PTX logic and bit instructions", function(check)
     end
   end)
 
+  check.forms(90, "lop3 combines a test of its result with a predicate", function(add)
+    local some = types.only(b32, { 0, 1, 6, 0x80000000 })
+    local operands = { some, some, some, pred }
+    add(
+      "lop3.or.b32 d|e, a, b, c, 0x80, f;",
+      { b32, pred },
+      operands,
+      function(a, b, c, q) return a & b & c, a & b & c ~= 0 or q end
+    )
+    add(
+      "lop3.and.b32 _|d, a, b, c, 0x96, !f;",
+      pred,
+      operands,
+      function(a, b, c, q) return a ~ b ~ c ~= 0 and not q end
+    )
+  end)
+
   check.forms("shl and shr clamp the distance to the width", function(add)
     for t in types.each "b16 b32 b64" do
       add("shl." .. t.name, t, { t, distance }, function(a, n) return a << n end)

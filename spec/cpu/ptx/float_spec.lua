@@ -24,8 +24,8 @@ local PROPERTIES = {
   infinite = function(a) return math.abs(a) == math.huge end,
   number = function(a) return a == a end,
   notanumber = function(a) return a ~= a end,
-  normal = function(a, f) return a == 0 or ieee.is_finite(a) and math.abs(a) >= f.least_normal end,
-  subnormal = function(a, f) return a ~= 0 and math.abs(a) < f.least_normal end,
+  normal = function(a, f) return a == 0 or ieee.is_finite(a) and math.abs(a) >= f.min_normal end,
+  subnormal = function(a, f) return a ~= 0 and math.abs(a) < f.min_normal end,
 }
 
 local function type_of(has) return has.f32 and f32 or f64 end

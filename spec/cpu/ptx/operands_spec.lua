@@ -154,4 +154,27 @@ family("PTX operands", function(check)
         10, name_1;]],
     expect = function() return 30, 5, 12, 34 end,
   })
+
+  check.program("a register plus a constant is a value", {
+    code = [[
+      mov.u32 d0, id+3; sub.u32 d1, id+-1, lane+2*4; mov.u64 x0, 0xffffffff; mov.b64 {d2, d3}, x0+2;
+      setp.eq.u32 p0, id, 5; @p0 st.global.u32 [memory], id+3;]],
+    expect = function(id) return id + 3, id - 1 - (id % 32 + 8), 1, 1 end,
+    words = { 8 },
+  })
+
+  check.program("an array's element has an address, and its index may be a register", {
+    declare = ".global .u32 $squares[5] = {0, 1, 4, 9, 16}; .shared .u64 $tile[64];",
+    code = [[
+      .local .v2 .b32 pairs[4];
+      and.b32 r0, id, 3; ld.global.u32 d0, $squares[r0]; sub.u32 r1, r0, 1; ld.global.u32 d1, $squares[r1+2];
+      mov.u64 x0, $squares[3]; ld.global.u32 d2, [x0];
+      mov.u64 x0, $squares[r1]; ld.global.u32 d3, [x0+4];
+      cvt.u64.u32 x1, id; st.shared.u64 $tile[x1], x1; mov.u32 r2, $tile[id]; ld.shared.u32 d4, [r2];
+      st.local.v2.b32 pairs[r0], {7, id}; cvta.local.u64 x2, pairs[r0]; ld.u32 d5, [x2+4];]],
+    expect = function(id)
+      local i = id % 4
+      return i * i, (i + 1) * (i + 1), 9, i * i, id, id
+    end,
+  })
 end)

@@ -148,11 +148,11 @@ describe("a texture fetch", function()
   end
 
   it("normalises small integers to 0..1 or -1..1", function()
-    for type, most in pairs { u8 = 255, i8 = 127, u16 = 65535, i16 = 32767 } do
-      local values = type:find "u" and { 0, 1, 100, most } or { -most - 1, -most, -100, most }
+    for type, max in pairs { u8 = 255, i8 = 127, u16 = 65535, i16 = 32767 } do
+      local values = type:find "u" and { 0, 1, 100, max } or { -max - 1, -max, -100, max }
       local texture = ctx:texture(ctx:alloc(type, 4):write(values), { read = "normalized" })
       for i, value in ipairs(column(probe.fetch(1, "f32", "s32"), texture, { { 0 }, { 1 }, { 2 }, { 3 } })) do
-        assert.near(math.max(-1, values[i] / most), value, 1e-6)
+        assert.near(math.max(-1, values[i] / max), value, 1e-6)
       end
     end
   end)

@@ -88,12 +88,11 @@ describe("cuda.file", function()
 
   for bytes, said in pairs {
     [""] = "empty",
-    ["\x89PNG\r\n"] = "PNG image; convert it",
-    ["\xff\xd8\xff"] = "JPEG",
+    ["GIF89a"] = "GIF image; convert it",
+    ["RIFF\1\2\0\0WEBP"] = "WebP",
     ["P4 1 1\n\0"] = "PBM",
-    ["PK\3\4"] = ".npz",
     ["\xff\xfeP\0002\0"] = "UTF-16",
-    ["hello"] = "not a PGM, PPM or .npy file",
+    ["hello"] = "not a PNG, JPEG, PGM, PPM, .npy or .npz file",
   } do
     it(
       "says what it was given: " .. said,
@@ -115,7 +114,7 @@ describe("cuda.file", function()
     raises.argument("buffer expected, got string", file.save, path, buf)
     raises.argument("path expected, got nil", file.load, ctx)
     raises.argument("zero byte", file.save, buf, path .. "\0.pgm")
-    raises.argument(".pgm, .ppm, .pnm or .npy", file.save, buf, scratch.path("a.png"))
+    raises.argument(".pgm, .ppm, .pnm, .npy or .npz", file.save, buf, scratch.path("a.gif"))
     raises.argument("the options must be a table, got 3", file.load, ctx, path, 3)
     raises.argument("'chanels'; the valid ones are: channels, scale", file.load, ctx, path, { chanels = 1 })
     raises.argument("1, 2, 3 or 4", file.load, ctx, path, { channels = 5 })
@@ -137,14 +136,19 @@ describe("cuda.file", function()
       refusal(file.load, ctx, path)
       refusal(file.save, ctx:alloc("u8", 1), path)
       refusal(require("cuda.file.input").open, path)
-      refusal(require "cuda.file.replace", path, "new")
+      refusal(require("cuda.core").save_file, path, "new")
+      refusal(file.save, ctx:alloc("f32", 1), path .. ".png")
+      refusal(file.save, {}, path .. ".npz")
+      for _, name in ipairs { "decode_png", "encode_png", "decode_jpeg", "encode_jpeg", "zlib_open", "crc32" } do
+        refusal(require("cuda.core")[name])
+      end
     ]]
-    assert.equal(("not_permitted "):rep(4), process.lua_output(script, { args = { path } }))
+    assert.equal(("not_permitted "):rep(12), process.lua_output(script, { args = { path } }))
     assert.equal("P2 1 1 255 0", scratch.read(path))
   end)
 
   it("loads or cleanly refuses mutated files", function()
-    local output = process.succeeded(process.script("spec/cuda/file/mutate.lua", { args = { "3000x", 1 } }))
+    local output = process.succeeded(process.script("spec/fuzz/mutate.lua", { args = { "3000x", 1 } }))
     local loaded, refused = output:match("(%d+) loaded, (%d+) refused")
     assert.is_true(tonumber(loaded) > 100 and tonumber(refused) > 100)
   end)

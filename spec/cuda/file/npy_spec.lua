@@ -9,7 +9,9 @@ local scratch = require "spec.support.scratch"
 local WRITE_ARRAYS = [[
 import itertools, numpy as np
 shapes = {(): "- 1 1 1", (7,): "- 7 1 1", (5, 3): "- 3 5 1", (2, 3, 5): "- 5 3 2", (4, 5, 3): "x3 5 4 1",
-          (2, 3, 5, 2): "x2 5 3 2", (2, 3, 5, 1): "- 5 3 2", (67, 71): "- 71 67 1"}
+          (2, 3, 5, 2): "x2 5 3 2", (2, 3, 5, 1): "- 5 3 2", (67, 71): "- 71 67 1",
+          (1, 3, 6, 5): "- 5 6 3", (1, 1, 2, 5, 3): "x3 5 2 1", (0,): "- 0 1 1", (3, 0): "- 0 3 1",
+          (2, 3, 0): "- 0 3 2"}
 versions = itertools.cycle([(1, 0), (2, 0), (3, 0)])
 random = np.random.default_rng(1)
 cases = itertools.product("b1 u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8".split(), "<>", "CF", shapes)
@@ -52,7 +54,7 @@ describe("a .npy array", function()
       assert.message("array " .. n).is_true(buf:read() == scratch.read(("%s/%s.raw"):format(dir, n)))
       count = count + 1
     end
-    assert.equal(12 * 2 * 2 * 8, count)
+    assert.equal(12 * 2 * 2 * 13, count)
   end)
 
   it("is saved as NumPy reads it", function()
@@ -78,6 +80,38 @@ describe("a .npy array", function()
     )
   end)
 
+  it("of complex numbers goes both ways with NumPy", function()
+    local dir = scratch.dir()
+    local arrays = "import numpy as np; a = (np.arange(12) * (1 + 2j)).reshape(2, 2, 3)\n"
+    local write = "np.save('a', a.astype('>c8', order='F')); np.save('b', a[None])"
+    process.output({ needs.python(), "-c", arrays .. write }, { cwd = dir })
+    for name, type in pairs { a = "f32x2", b = "f64x2" } do
+      local buf = file.load(ctx, ("%s/%s.npy"):format(dir, name))
+      assert.same({ type .. " 3 2 2", 7, 14 }, { describe_buffer(buf), buf:get(1, 0, 1) })
+      file.save(buf, ("%s/%s.npy"):format(dir, name), { complex = true })
+    end
+    local compare = "for b in map(np.load, ['a.npy', 'b.npy']): print(b.dtype, np.array_equal(a, b))"
+    local verdict = process.output({ needs.python(), "-c", arrays .. compare }, { cwd = dir })
+    assert.equal("complex64 True\ncomplex128 True\n", verdict)
+    raises.argument("f32x2 or f64x2, got f32", file.save, ctx:alloc("f32", 2), dir .. "/a.npy", { complex = true })
+  end)
+
+  it("takes at most four times its data, or exactly its data if packed, and keeps its values", function()
+    for _, width in ipairs { 1, 7, 8, 33, 127, 128, 129, 300001 } do
+      local height = 600000 // width -- so that the file is read in several pieces
+      local data = ("0123456789a"):rep(60000):sub(1, width * height)
+      local bytes = array("'u1'", ("(%d, %d)"):format(height, width), data)
+      local padded <close>, packed = load(bytes), load(bytes, { packed = true })
+      assert.same({ 2, width, height, width }, { padded.rank, padded.width, padded.height, packed.pitch })
+      assert.is_true(padded.pitch <= 4 * width and padded:read() == data and packed:read() == data)
+    end
+  end)
+
+  it(
+    "of narrow rows can be a texture",
+    function() assert.truthy(ctx:texture(load(array("'<f4'", "(2, 3)", ("\0"):rep(24))))) end
+  )
+
   it("takes its last axis as channels when told to, or not to", function()
     assert.equal("u8x3 2 1 1", describe_buffer(load(array("'|u1'", "(2, 3)", "abcdef"), { channels = 3 })))
     assert.equal("u8 3 1 2", describe_buffer(load(array("'|u1'", "(2, 1, 3)", "abcdef"), { channels = 1 })))
@@ -102,14 +136,15 @@ describe("a .npy array", function()
     { array("'u1'", "(1,)", "a"):gsub("\n", "\r\n"), "invalid_value", "line ends converted" },
     { array("'<f4'", "(2,)", "1234567"), "invalid_value", "7 of the 8 bytes" },
     { array("'<f4'", "(2,)", "123456789"), "invalid_value", "more data than" },
-    { array("'<c8'", "(1,)"), "not_supported", "the dtype is '<c8'" },
+    { array("'<c32'", "(1,)"), "not_supported", "the dtype is '<c32'" },
     { array("'|O'", "(1,)"), "not_supported", "the dtype is '|O'" },
     { array("[('a', '<f4')]", "(1,)"), "not_supported", "structured" },
-    { array("'u1'", "(3, 0)"), "not_supported", "empty" },
+    { array("'u1'", "(0, 9223372036854775807)"), "not_supported", "more than 1 TiB" },
     { array("'u1'", "(-1,)"), "invalid_value", "expected integers" },
     { array("'u1'", "(1,,2)"), "invalid_value", "the shape is '1,,2'" },
-    { array("'u1'", "(1, 1, 1, 5)"), "not_supported", "a fourth axis" },
-    { array("'u1'", "(1, 1, 1, 1, 1)"), "not_supported", "more than 4 axes" },
+    { array("'u1'", "(2, 1, 1, 5)"), "not_supported", "the shape is (2, 1, 1, 5)" },
+    { array("'u1'", "(1, 2, 1, 1, 1, 1)"), "not_supported", "array.reshape" },
+    { array("'u1'", "(" .. ("1,"):rep(65) .. ")"), "not_supported", "more than 64 axes" },
     { array("'<f8'", "(4294967296, 4294967296)"), "not_supported", "1 TiB" },
     { array("'u1'", "(1,), 'shape': (2,)"), "invalid_value", "more than its three keys" },
     { npy("{'descr': 'u1', 'shape': (1,)}"), "invalid_value", "no valid 'fortran_order'" },

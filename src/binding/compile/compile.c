@@ -1,17 +1,17 @@
-/* The C side of ctx:compile. It trusts nothing that the Lua side returns, since a script can replace that. */
+/* The C side of ctx:compile. lua/cuda/compile/init.lua defines the terms program, build and form, and module/symbols.h
+ * defines instance and successor. All that the Lua side returns is checked, since a script can replace that code. */
 #include "binding/compile/compile.h"
 
-#include "binding/catalog.h"
-#include "binding/class.h"
-#include "binding/compile/files.h"
-#include "binding/compile/nvrtc_calls.h"
-#include "binding/module.h"
-#include "binding/options.h"
-#include "driver/result.h"
+#include "binding/base/lua_modules.h"
+#include "binding/base/options.h"
+#include "binding/lifetime/metatable.h"
+#include "binding/lifetime/overhead.h"
+#include "binding/module/module.h"
+#include "binding/module/symbols.h"
+#include "binding/register.h"
+#include "driver/result_info.h"
 
 #include <string.h>
-
-static const char compiler_key;
 
 /* Pushes a field, and returns it as text or "". */
 static const char *text_field(lua_State *L, int table, const char *field) {
@@ -23,13 +23,13 @@ static const char *text_field(lua_State *L, int table, const char *field) {
   return lua_tostring(L, -1);
 }
 
-/* Raises the cuda.compile.Failure on top of the stack. */
-static int raise_failure(lua_State *L) {
+/* Raises the cuda.compile.Failure on top of the stack. `shift` is added to the number of a bad argument. */
+static int raise_failure(lua_State *L, int shift) {
   int failure = lua_gettop(L);
   const char *message = text_field(L, failure, "message"), *name = text_field(L, failure, "name");
   if (*name == '\0') {
     lua_getfield(L, failure, "argument");
-    luacuda_argument_error(L, lua_tointeger(L, -1) == 2 ? 2 : 3, "%s", message);
+    luacuda_argument_error(L, (lua_tointeger(L, -1) == 2 ? 2 : 3) + shift, "%s", message);
   }
   const ResultInfo *info = luacuda_result_named(name);
   const char *call = text_field(L, failure, "call");
@@ -47,26 +47,57 @@ static bool attempt(lua_State *L, int count) {
   return made;
 }
 
-static bool build_next(lua_State *L, int program) {
-  lua_getfield(L, program, "next");
-  lua_pushvalue(L, program);
-  return attempt(L, 1);
+int luacuda_call_compiler(lua_State *L, const char *function, int count, int shift) {
+  luaL_checkstack(L, LUA_MINSTACK, "compiling");
+  luacuda_spare_descriptor(L);
+  luacuda_push_lua_module(L, "cuda.compile");
+  lua_getfield(L, -1, function);
+  lua_remove(L, -2);
+  lua_insert(L, -1 - count);
+  return attempt(L, count) ? 1 : raise_failure(L, shift);
+}
+
+int luacuda_answer_resources(lua_State *L, const Context *ctx) {
+  static const char *const names[] = {"arch", NULL};
+  int subject = lua_gettop(L), major = 0, minor = 0;
+  Value arch = luacuda_option(luacuda_read_options(L, 2, names), 0);
+  lua_pushvalue(L, subject);
+  if (luacuda_given(L, arch)) {
+    lua_pushstring(L, luacuda_text(L, arch));
+  } else {
+    if (!ctx) luacuda_argument_error(L, 2, "this kernel belongs to no device, so give an `arch`, such as \"sm_90\"");
+    LUACUDA_CALL_BARE(L, cuDeviceComputeCapability, &major, &minor, ctx->device);
+    lua_pushfstring(L, "sm_%d%d", major, minor);
+  }
+  return luacuda_call_compiler(L, "resources", 2, 0);
+}
+
+void luacuda_check_compile_arguments(lua_State *L, int first) {
+  static const char *const names[] = {"name",    "defines", "include_dirs", "headers",
+                                      "options", "kernels", "checked",      NULL};
+  luaL_checktype(L, first, LUA_TSTRING);
+  luacuda_read_options(L, first + 1, names);
+  lua_settop(L, first + 1);
+}
+
+enum { PROGRAM = 4, BUILD };
+
+static bool build_next(lua_State *L, bool after_refusal) {
+  lua_getfield(L, PROGRAM, "next");
+  lua_pushvalue(L, PROGRAM);
+  if (after_refusal) lua_pushvalue(L, BUILD);
+  return attempt(L, 1 + after_refusal);
 }
 
 /* From the arguments (ctx, source [, options]), pushes the program and its first build. */
-enum { PROGRAM = 4, BUILD };
 static void start(lua_State *L, bool ptx_only) {
-  static const char *const names[] = {"name", "defines", "include_dirs", "headers", "options", "kernels", NULL};
   luacuda_arg_context(L, 1);
-  luaL_checktype(L, 2, LUA_TSTRING);
-  luacuda_read_options(L, 3, names);
-  lua_settop(L, 3);
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &compiler_key) == LUA_TNIL)
-    luacuda_raise(L, CUDA_ERROR_NOT_INITIALIZED, NULL, "the compiler comes with require \"cuda\", not cuda.core alone");
+  luacuda_check_compile_arguments(L, 2);
   for (int arg = 1; arg <= 3; arg++) lua_pushvalue(L, arg);
   lua_pushinteger(L, luacuda_driver.version);
   lua_pushboolean(L, ptx_only);
-  if (!attempt(L, 5) || !build_next(L, PROGRAM)) raise_failure(L);
+  luacuda_call_compiler(L, "program", 5, 0);
+  if (!build_next(L, false)) raise_failure(L, 0);
 }
 
 static void record_names(lua_State *L, int module, int build) {
@@ -79,14 +110,20 @@ static void record_names(lua_State *L, int module, int build) {
 
 /* Pushes the module, or the error with which the driver refused it. */
 static CUresult load_build(lua_State *L, int parent, int program, int build) {
+  lua_getfield(L, build, "has_lines");
+  bool has_lines = lua_toboolean(L, -1);
+  lua_pop(L, 1);
   text_field(L, build, "image");
-  CUresult result = luacuda_try_load_module(L, parent, -1);
+  CUresult result = luacuda_try_load_module(L, parent, -1, has_lines);
   lua_remove(L, -2);
   if (result) return result;
   int index = lua_gettop(L);
   Module *module = (Module *)luacuda_to_object(L, index);
   const char *ptx = text_field(L, build, "ptx");
-  if (module->has_unlisted) luacuda_catalog_scan(L, index, (Span){ptx, strlen(ptx)}, (Span){"", 0});
+  if (module->has_unlisted) {
+    luacuda_catalog_scan(L, index, (Span){ptx, strlen(ptx)}, (Span){"", 0});
+    luacuda_catalog_set(L, index, CATALOG_PTX);
+  }
   module->has_unlisted = false;
   record_names(L, index, build);
   text_field(L, build, "log");
@@ -104,17 +141,16 @@ static int raise_refusal(lua_State *L, int error) {
   return lua_error(L);
 }
 
-/* ctx:compile(source [, options]) -> module */
-static int context_compile(lua_State *L) {
+int luacuda_context_compile(lua_State *L) {
   enum { FIRST_ERROR = BUILD + 1, OTHER_BUILD, OTHER_ERROR };
   start(L, false);
   CUresult first = load_build(L, 1, PROGRAM, BUILD);
   if (!first) return 1;
   if (!luacuda_is_refusal(first)) return lua_error(L);
-  if (!build_next(L, PROGRAM)) return raise_refusal(L, FIRST_ERROR);
+  if (!build_next(L, true)) return raise_refusal(L, FIRST_ERROR);
   CUresult other = load_build(L, 1, PROGRAM, OTHER_BUILD);
   if (!other) return 1;
-  /* A cubin for the wrong device is refused without a word; the PTX's refusal comes with a log. */
+  /* The driver rejects a cubin for the wrong device without a log, so in that case the PTX's error is more useful. */
   return raise_refusal(L, first == CUDA_ERROR_NO_BINARY_FOR_GPU ? OTHER_ERROR : FIRST_ERROR);
 }
 
@@ -126,19 +162,20 @@ static int context_compile_ptx(lua_State *L) {
   return 2;
 }
 
-/* Whether the module at `current` has the kernel already, under another spelling. */
+/* Whether the module at `current` has the kernel or variable already, under another spelling. */
 static bool is_present(lua_State *L, int current, int build, const char *expression) {
   lua_getfield(L, build, "names");
-  return luacuda_catalog_find(L, current, CATALOG_PARAMETERS, text_field(L, lua_gettop(L), expression)) != NULL;
+  const char *symbol = text_field(L, lua_gettop(L), expression);
+  return luacuda_catalog_find(L, current, CATALOG_PARAMETERS, symbol) || luacuda_catalog_variable(L, current, symbol);
 }
 
-/* Pushes the copy of the module that a build makes. One whose code uses variables must take the module's place. */
+/* Loads a build as a copy of the module, and pushes it. A copy whose code uses variables becomes the successor. */
 static void add_copy(lua_State *L, int module, int program, int build, const char *expression) {
   const char *variable = text_field(L, build, "variable");
   if (*variable && luacuda_arg_module(L, module)->in_use)
     luacuda_raise(L, CUDA_ERROR_NOT_SUPPORTED, NULL,
                   "'%s' would be compiled into a second copy of the module, which could not share the variable '%s' "
-                  "with what is in use; list it in the `kernels` option of ctx:compile",
+                  "with the kernels and globals already in use; list it in the `kernels` option of ctx:compile",
                   expression, variable);
   if (load_build(L, module, program, build)) lua_error(L);
   int copy = lua_gettop(L);
@@ -157,7 +194,7 @@ static void compile_instance(lua_State *L, int module, int program, int expressi
   lua_getfield(L, program, "instantiate");
   lua_pushvalue(L, program);
   lua_pushvalue(L, expression);
-  if (!attempt(L, 2)) raise_failure(L);
+  if (!attempt(L, 2)) raise_failure(L, 0);
   int build = lua_gettop(L), current = luacuda_catalog_push_current(L, module);
   if (is_present(L, current, build, name)) {
     record_names(L, current, build);
@@ -175,19 +212,10 @@ bool luacuda_instantiate(lua_State *L, int module, int expression) {
   return true;
 }
 
-/* core.set_compiler(function) */
-static int set_compiler(lua_State *L) {
-  luaL_checktype(L, 1, LUA_TFUNCTION);
-  lua_settop(L, 1);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &compiler_key);
-  return 0;
-}
-
-void luacuda_open_compiler(lua_State *L) {
-  static const luaL_Reg methods[] = {{"compile", context_compile}, {"compile_ptx", context_compile_ptx}, {NULL, NULL}};
-  static const luaL_Reg functions[] = {{"set_compiler", set_compiler}, {NULL, NULL}};
+void luacuda_register_compiler(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"compile", luacuda_context_compile}, {"compile_ptx", context_compile_ptx}, {NULL, NULL}};
   luacuda_add_methods(L, &luacuda_context_kind, methods);
-  luaL_setfuncs(L, functions, 0);
-  luacuda_open_nvrtc_calls(L);
-  luacuda_open_compiler_files(L);
+  luacuda_register_nvrtc(L);
+  luacuda_register_cache(L);
 }

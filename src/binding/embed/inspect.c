@@ -1,58 +1,59 @@
-/* Describes a script's buffers, and result codes, to the host. */
+/* Describes a script's objects, and result codes, to the host. */
 #include "binding/embed/inspect.h"
 
+#include "binding/embed/foreign_stream.h"
 #include "binding/embed/setup.h"
-#include "driver/result.h"
+#include "binding/stream/current_stream.h"
+#include "binding/stream/event.h"
+#include "driver/result_info.h"
 
 #include <string.h>
 
 static const char no_address[] = "a CUDA array has no address; copy it to linear memory";
 
-Buffer *luacuda_addressable_buffer(lua_State *L, const char *call) {
+static Object *open_object(lua_State *L, const char *call, const Kind *kind) {
   luacuda_need_state(L);
   Object *object = luacuda_to_object(L, 1);
-  LUACUDA_DEMAND(L, object && object->kind == &luacuda_buffer_kind, call, "buffer expected, got %s",
-                 object ? object->kind->name : luaL_typename(L, 1));
+  LUACUDA_REQUIRE(L, object && object->kind == kind, call, "%s expected, got %s", kind->name,
+                  object ? object->kind->name : luaL_typename(L, 1));
   luacuda_check_open(L, object);
-  LUACUDA_DEMAND(L, !((Buffer *)object)->place.array, call, "%s", no_address);
+  return object;
+}
+
+Buffer *luacuda_addressable_buffer(lua_State *L, const char *call) {
+  Object *object = open_object(L, call, &luacuda_buffer_kind);
+  LUACUDA_REQUIRE(L, !((Buffer *)object)->location.array, call, "%s", no_address);
   return (Buffer *)object;
 }
 
 Buffer *luacuda_arg_addressable(lua_State *L, int arg) {
   Buffer *buffer = luacuda_arg_buffer(L, arg);
-  if (buffer->place.array) luacuda_argument_error(L, arg, "%s", no_address);
+  if (buffer->location.array) luacuda_argument_error(L, arg, "%s", no_address);
   return buffer;
-}
-
-void luacuda_hand_over(lua_State *L, const Buffer *buffer, CUstream consumer) {
-  const Object *resource = buffer->object.resource;
-  CUcontext context = buffer->place.context;
-  if (consumer == LUACUDA_NO_STREAM) return;
-  if (resource->ready) LUACUDA_CALL(L, context, cuStreamWaitEvent, consumer, resource->ready, 0);
-  luacuda_check(L, luacuda_uses_precede(&resource->uses, context, consumer));
 }
 
 static void describe(lua_State *L, const char *call, const Buffer *buffer, CUstream consumer, luacuda_Buffer *theirs) {
   const Shape *shape = &buffer->shape;
-  const Place *place = &buffer->place;
+  const Location *location = &buffer->location;
   size_t size = luacuda_struct_size(L, call, theirs, LUACUDA_FIRST_BUFFER_SIZE);
   luacuda_hand_over(L, buffer, consumer);
   luacuda_Buffer ours = {.struct_size = size,
-                         .context = place->context,
-                         .address = place->address ? place->address : (uintptr_t)place->host,
+                         .context = location->context,
+                         .address = location->address ? location->address : (uintptr_t)location->host,
                          .type = shape->element->name,
                          .width = shape->width,
                          .height = shape->height,
                          .depth = shape->depth,
-                         .pitch = place->pitch,
-                         .slice_height = place->slice_rows,
+                         .pitch = location->pitch,
+                         .slice_height = location->slice_rows,
                          .rank = shape->rank,
-                         .memory_type = (int)place->type};
+                         .memory_type = (int)location->type,
+                         .read_only = buffer->object.resource->is_read_only};
   memset(theirs, 0, size);
   memcpy(theirs, &ours, size < sizeof ours ? size : sizeof ours);
 }
 
-void luacuda_check_buffer(lua_State *L, int arg, CUstream consumer, luacuda_Buffer *buffer) {
+void luacuda_own_check_buffer(lua_State *L, int arg, CUstream consumer, luacuda_Buffer *buffer) {
   describe(L, "luacuda_check_buffer", luacuda_arg_addressable(L, lua_absindex(L, arg)), consumer, buffer);
 }
 
@@ -68,10 +69,50 @@ static int to_buffer(lua_State *L, void *data) {
   return 0;
 }
 
-int luacuda_to_buffer(lua_State *L, int index, CUstream consumer, luacuda_Buffer *buffer) {
+int luacuda_own_to_buffer(lua_State *L, int index, CUstream consumer, luacuda_Buffer *buffer) {
   return luacuda_protect(L, (Entry){to_buffer, &(Question){consumer, buffer}, index});
 }
 
-const char *luacuda_error_name(int code) { return luacuda_result_info((CUresult)code)->name; }
+static void *object_for_handle(lua_State *L, const char *call, const Kind *kind, const void *result) {
+  Object *object = open_object(L, call, kind);
+  LUACUDA_REQUIRE(L, result, call, "the pointer that should receive the handle is NULL");
+  return object;
+}
 
-int luacuda_error_is_fatal(int code) { return luacuda_result_info((CUresult)code)->fatal; }
+static int to_context(lua_State *L, void *result) {
+  const Context *ctx = object_for_handle(L, "luacuda_to_context", &luacuda_context_kind, result);
+  *(CUcontext *)result = ctx->handle;
+  return 0;
+}
+
+int luacuda_own_to_context(lua_State *L, int index, CUcontext *context) {
+  return luacuda_protect(L, (Entry){to_context, context, index});
+}
+
+/* This counts as an operation, so that closing the stream waits for what the caller goes on to queue there. */
+static int to_stream(lua_State *L, void *result) {
+  const Stream *stream = object_for_handle(L, "luacuda_to_stream", &luacuda_stream_kind, result);
+  Timeline *timeline = luacuda_uncaptured_timeline(L, stream, "luacuda_to_stream");
+  luacuda_begin_operation(timeline);
+  *(CUstream *)result = timeline->stream;
+  return 0;
+}
+
+int luacuda_own_to_stream(lua_State *L, int index, CUstream *stream) {
+  return luacuda_protect(L, (Entry){to_stream, stream, index});
+}
+
+static int to_event(lua_State *L, void *result) {
+  Event *event = object_for_handle(L, "luacuda_to_event", &luacuda_event_kind, result);
+  event->tick = 0; /* the caller may record it elsewhere, so it no longer tells how far our stream has run */
+  *(CUevent *)result = event->handle;
+  return 0;
+}
+
+int luacuda_own_to_event(lua_State *L, int index, CUevent *event) {
+  return luacuda_protect(L, (Entry){to_event, event, index});
+}
+
+const char *luacuda_own_error_name(int code) { return luacuda_result_info((CUresult)code)->name; }
+
+int luacuda_own_error_is_fatal(int code) { return luacuda_result_info((CUresult)code)->fatal; }

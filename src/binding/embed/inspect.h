@@ -2,7 +2,7 @@
 #ifndef LUACUDA_BINDING_EMBED_INSPECT_H
 #define LUACUDA_BINDING_EMBED_INSPECT_H
 
-#include "binding/buffer.h"
+#include "binding/buffer/buffer.h"
 #include "luacuda.h"
 
 /* The open buffer at index 1, which has an address. Anything else raises an error object that names `call`. */
@@ -10,8 +10,5 @@ Buffer *luacuda_addressable_buffer(lua_State *L, const char *call);
 
 /* The same as an argument check. */
 Buffer *luacuda_arg_addressable(lua_State *L, int arg);
-
-/* Makes `consumer` follow the buffer's producer and all the work that we have queued on it. Allocates only to raise. */
-void luacuda_hand_over(lua_State *L, const Buffer *buffer, CUstream consumer);
 
 #endif

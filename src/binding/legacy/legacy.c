@@ -1,9 +1,8 @@
 /* Launches through a parameter block, and attachments to a context. */
-#include "binding/legacy/legacy.h"
-
-#include "binding/class.h"
-#include "binding/kernel.h"
+#include "binding/launch/kernel.h"
 #include "binding/legacy/texref.h"
+#include "binding/lifetime/metatable.h"
+#include "binding/register.h"
 
 #include <string.h>
 
@@ -27,7 +26,8 @@ static void set_parameter(lua_State *L, const Kernel *kernel, const Parameter *p
     LUACUDA_CALL(L, context, cuParamSetv, function, parameter->offset, bytes, parameter->size);
 }
 
-/* The driver keeps all this in the function, and any other launch of it spoils it, so none of it is remembered. */
+/* The driver stores this state in the CUfunction, and any other launch of the function invalidates it. It is therefore
+ * set again for every launch. */
 static void set_state(lua_State *L, const Kernel *kernel, const LaunchPlan *plan, PackedArguments *packed) {
   CUcontext context = kernel->object.context->handle;
   CUfunction function = kernel->function.handle;
@@ -40,14 +40,14 @@ static void set_state(lua_State *L, const Kernel *kernel, const LaunchPlan *plan
   luacuda_pass_texrefs(L, kernel->function.module, function);
 }
 
-static void issue(lua_State *L, CUfunction function, const LaunchPlan *plan, const Queue *queue) {
+static void issue(lua_State *L, CUfunction function, const LaunchPlan *plan, const Timeline *timeline) {
   int width = (int)plan->grid[0], height = (int)plan->grid[1];
-  if (plan->stream)
-    LUACUDA_CALL(L, queue->context, cuLaunchGridAsync, function, width, height, queue->stream);
+  if (timeline != timeline->default_stream)
+    LUACUDA_CALL(L, timeline->context, cuLaunchGridAsync, function, width, height, timeline->stream);
   else if (width > 1 || height > 1)
-    LUACUDA_CALL(L, queue->context, cuLaunchGrid, function, width, height);
+    LUACUDA_CALL(L, timeline->context, cuLaunchGrid, function, width, height);
   else
-    LUACUDA_CALL(L, queue->context, cuLaunch, function);
+    LUACUDA_CALL(L, timeline->context, cuLaunch, function);
 }
 
 /* legacy.launch(kernel, options, ...) */
@@ -57,22 +57,25 @@ static int legacy_launch(lua_State *L) {
   LaunchOptions options;
   LaunchPlan plan;
   PackedArguments packed;
-  luacuda_read_launch_options(L, OPTIONS, &options);
+  luacuda_check_kernel_allowed(L, kernel);
+  luacuda_read_launch_options(L, kernel->object.state, OPTIONS, &options);
+  if (options.cooperative)
+    luacuda_argument_error(L, OPTIONS, "a legacy launch cannot be cooperative; use kernel:launch");
   luacuda_plan_launch(L, &kernel->function, &options, &plan);
   if (plan.grid[2] > 1)
     luacuda_argument_error(L, OPTIONS, "a legacy grid has two dimensions, and this one is %d deep; use kernel:launch",
                            (int)plan.grid[2]);
-  Queue *queue = luacuda_launch_queue(L, &kernel->function, &plan);
-  luacuda_refuse_in_capture(L, queue, "a legacy launch");
-  luacuda_pack_arguments(L, kernel->slots, FIRST_ARGUMENT, last, kernel->object.context, queue, &packed);
-  luacuda_hold(L, KERNEL, &kernel->function.module->object, queue);
+  Timeline *timeline = luacuda_begin_launch(L, &kernel->function, &plan);
+  luacuda_refuse_in_capture(L, timeline, "a legacy launch");
+  luacuda_pack_arguments(L, kernel->slots, FIRST_ARGUMENT, last, kernel->object.context, timeline, &packed);
+  luacuda_mark_module_in_use(L, KERNEL, kernel->function.module, timeline);
   set_state(L, kernel, &plan, &packed);
-  issue(L, kernel->function.handle, &plan, queue);
+  issue(L, kernel->function.handle, &plan, timeline);
   return 0;
 }
 
-/* The last count to go destroys the context, which pops it too; only an owner that has detached can leave us that one.
- */
+/* Dropping the last reference destroys the context, which also pops it. Ours is the last only if the context's owner
+ * has already detached. */
 static void detach(lua_State *L, Object *object) {
   (void)L;
   CUcontext handle = object->context->handle, top = handle;
@@ -88,11 +91,13 @@ static void describe_attachment(lua_State *L, Object *object) {
 
 static const Field attachment_fields[] = {{"context", luacuda_context_field}, {NULL, NULL}};
 
-/* One count on a context. A script can give back only the counts that it took, and each of them once. */
+/* One reference to a context, from cuCtxAttach. As an object, it lets a script drop only the references that it took,
+ * and each only once. */
 static const Kind attachment_kind = {.name = "attachment",
                                      .size = sizeof(Object),
                                      .fields = attachment_fields,
                                      .release = detach,
+                                     .release_may_block = true,
                                      .describe = describe_attachment};
 
 /* legacy.attach(context) -> attachment */
@@ -112,11 +117,11 @@ static int legacy_detach(lua_State *L) {
   return 0;
 }
 
-void luacuda_open_legacy(lua_State *L) {
+void luacuda_register_legacy(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"launch", legacy_launch}, {"attach", legacy_attach}, {"detach", legacy_detach}, {NULL, NULL}};
   luacuda_add_methods(L, &attachment_kind, NULL);
   luaL_newlib(L, functions);
-  luacuda_open_texrefs(L);
+  luacuda_register_texrefs(L);
   lua_setfield(L, -2, "legacy");
 }

@@ -1,20 +1,22 @@
 /* Texture references: a module's named textures, which the host binds to memory.
  *
- * A kernel reads them without taking them as arguments. So a module's references form its `also_uses` chain, through
- * which every launch holds the bound buffers, and each lives as long as its module even if the script drops it. */
+ * A kernel reads them without taking them as arguments. A module's references are therefore in its `also_uses` list,
+ * through which every launch marks the bound buffers as in use. A reference lives as long as its module, even if the
+ * script no longer refers to it. */
 #include "binding/legacy/texref.h"
 
-#include "binding/array.h"
-#include "binding/catalog.h"
-#include "binding/class.h"
-#include "binding/hold.h"
-#include "binding/sampling.h"
-#include "binding/table.h"
-#include "binding/texels.h"
+#include "binding/base/table.h"
+#include "binding/buffer/array.h"
+#include "binding/lifetime/in_flight.h"
+#include "binding/lifetime/metatable.h"
+#include "binding/module/symbols.h"
+#include "binding/texture/resource.h"
+#include "binding/texture/sampling.h"
 
 enum { AXES = 3, NAME_SIZE = 64 };
 
-/* Its LUACUDA_KEPT slot holds the bound buffer, which is also remembered under its address. */
+/* Its LUACUDA_PAYLOAD slot keeps the bound buffer alive. The buffer is also cached under the Texref's address
+ * (luacuda_remember), for code that has no handle. */
 typedef struct Texref {
   Object object;
   CUtexref handle;
@@ -22,8 +24,8 @@ typedef struct Texref {
   char name[NAME_SIZE]; /* for messages, so it may be cut short */
 } Texref;
 
-/* Maps each module, weakly, to a table of its references by driver handle. Each remembers that table under its `name`.
- */
+/* Maps each module, weakly, to a table of its references by driver handle. That table is also cached under the address
+ * of each reference's `name`, so that a release can find it. */
 static const char by_module_key;
 
 static bool is_in_module(const Texref *ref) { return ref->object.parent->kind == &luacuda_module_kind; }
@@ -35,7 +37,7 @@ static Status unbind(Texref *ref) {
   return LUACUDA_TRY(ref->object.context->handle, cuTexRefSetAddress, &offset, ref->handle, 0, 0);
 }
 
-/* The driver's reference may already serve a successor, if this one lingered. */
+/* If this release was deferred, a newer Texref may already use the same driver handle, which must then stay bound. */
 static void leave_module(lua_State *L, Texref *ref) {
   bool has_successor = false;
   Object **link = &ref->object.parent->also_uses;
@@ -67,12 +69,12 @@ static Buffer *push_bound_buffer(lua_State *L, const Texref *ref) {
   return (Buffer *)buffer;
 }
 
-/* A launch holds the module itself; a copy to one of its variables does not. */
-static void hold_buffer(lua_State *L, Object *object, const Object *held, Queue *queue) {
+static void mark_buffer(lua_State *L, int index, Object *object, Timeline *timeline) {
+  (void)index;
   const Texref *ref = (Texref *)object;
-  if (held != object->parent || !is_bound(ref)) return;
+  if (!is_bound(ref)) return;
   Buffer *buffer = push_bound_buffer(L, ref);
-  luacuda_hold(L, lua_gettop(L), &buffer->object, queue);
+  luacuda_mark_in_use(L, lua_gettop(L), &buffer->object, ACCESS_READ, timeline);
   lua_pop(L, 1);
 }
 
@@ -96,7 +98,7 @@ static const Kind texref_kind = {.name = "texref",
                                  .fields = fields,
                                  .release = release,
                                  .describe = describe,
-                                 .also_hold = hold_buffer};
+                                 .mark_dependencies = mark_buffer};
 
 static Texref *check_texref(lua_State *L) { return luacuda_check_object(L, 1, &texref_kind); }
 
@@ -120,6 +122,7 @@ static int push_references(lua_State *L, int owner) {
   luacuda_push_registry_table(L, &by_module_key, "k");
   lua_newtable(L);
   lua_pushvalue(L, owner);
+  /* Stack after the look-up: table of all modules, new table, the module's table or nil. */
   if (lua_rawget(L, -3) == LUA_TNIL) {
     lua_pushvalue(L, owner);
     lua_pushvalue(L, -3);
@@ -149,11 +152,13 @@ static int find_texref(lua_State *L) {
     luacuda_raise(L, status.result, status.call, "the module has no texture reference named '%s'", name);
   luacuda_check(L, status);
   if (push_known(L, references, ref->handle)) return 1;
+  /* Stack: ..., new reference, nil or a closed reference. A copy of the new one replaces the top, and is stored. */
   lua_copy(L, -2, -1);
   lua_rawsetp(L, references, ref->handle);
   asked->in_use = true;
   ref->object.also_uses = module->object.also_uses;
   module->object.also_uses = &ref->object;
+  luacuda_clear_shortcut(&module->object.shortcut);
   return luacuda_opened(&ref->object);
 }
 
@@ -163,7 +168,7 @@ static int legacy_texref(lua_State *L) {
   return given && given->kind == &luacuda_context_kind ? create_texref(L) : find_texref(L);
 }
 
-/* Gives the bytes that lie between where the reference starts and where the buffer does. */
+/* Binds the memory, and returns the offset in bytes from the start of the reference to the start of the buffer. */
 static size_t set_memory(lua_State *L, const Texref *ref, const CUDA_RESOURCE_DESC *resource) {
   CUcontext context = ref->object.context->handle;
   size_t offset = 0;
@@ -195,7 +200,7 @@ static void set_sampling(lua_State *L, const Texref *ref, const CUDA_TEXTURE_DES
 static void keep_buffer(lua_State *L, const Texref *ref) {
   lua_pushvalue(L, -1);
   luacuda_remember(L, ref);
-  lua_setiuservalue(L, 1, LUACUDA_KEPT);
+  lua_setiuservalue(L, 1, LUACUDA_PAYLOAD);
 }
 
 /* ref:bind(buffer [, {filter =, address =, normalized =, read =}]) -> offset in elements */
@@ -230,11 +235,11 @@ static const Element *element_of(lua_State *L, const Texref *ref) {
   CUarray_format format = 0, candidate;
   int channels = 0;
   LUACUDA_CALL(L, ref->object.context->handle, cuTexRefGetFormat, &format, &channels, ref->handle);
-  for (int scalar = 0; scalar < SCALAR_COUNT && channels >= 1 && channels <= LUACUDA_MOST_CHANNELS; scalar++) {
+  for (int scalar = 0; scalar < SCALAR_COUNT && channels >= 1 && channels <= LUACUDA_MAX_CHANNELS; scalar++) {
     const Element *element = luacuda_element((Scalar)scalar, (unsigned)channels);
     if (luacuda_array_format(element, &candidate) && candidate == format) return element;
   }
-  luacuda_raise(L, CUDA_ERROR_NOT_SUPPORTED, "cuTexRefGetFormat", "format %d is no element type", (int)format);
+  luacuda_raise(L, CUDA_ERROR_NOT_SUPPORTED, "cuTexRefGetFormat", "format %d is not an element type", (int)format);
 }
 
 /* ref:state() -> {type, filter, address, normalized, read} | nil */
@@ -267,7 +272,7 @@ static int texref_address(lua_State *L) {
   const Texref *ref = check_texref(L);
   luacuda_forbid_if_restricted(L, "reading an address");
   CUdeviceptr address = 0;
-  if (is_bound(ref) && !push_bound_buffer(L, ref)->place.array)
+  if (is_bound(ref) && !push_bound_buffer(L, ref)->location.array)
     LUACUDA_CALL(L, ref->object.context->handle, cuTexRefGetAddress, &address, ref->handle);
   if (address)
     lua_pushinteger(L, (lua_Integer)address);
@@ -279,13 +284,13 @@ static int texref_address(lua_State *L) {
 /* ref:array() -> buffer | nil */
 static int texref_array(lua_State *L) {
   const Texref *ref = check_texref(L);
-  CUarray ours = is_bound(ref) ? push_bound_buffer(L, ref)->place.array : NULL, drivers = NULL;
+  CUarray ours = is_bound(ref) ? push_bound_buffer(L, ref)->location.array : NULL, drivers = NULL;
   if (ours) LUACUDA_CALL(L, ref->object.context->handle, cuTexRefGetArray, &drivers, ref->handle);
   if (!ours || drivers != ours) lua_pushnil(L);
   return 1;
 }
 
-void luacuda_open_texrefs(lua_State *L) {
+void luacuda_register_texrefs(lua_State *L) {
   static const luaL_Reg methods[] = {{"bind", texref_bind},       {"unbind", texref_unbind}, {"state", texref_state},
                                      {"address", texref_address}, {"array", texref_array},   {NULL, NULL}};
   luacuda_add_methods(L, &texref_kind, methods);

@@ -1,34 +1,43 @@
-/* A Lua kernel as compiled for one list of argument classes and one set of upvalues, and as loaded into a context. */
+/* Compiles the variants of a Lua kernel and loads them into contexts. variant.h defines the terms. */
 #include "binding/lua_kernel/variant.h"
 
-#include "binding/lua_kernel/fault.h"
-#include "binding/table.h"
+#include "binding/base/table.h"
+#include "binding/context/kernel_fault.h"
+#include "driver/invariant.h"
+
+#include <string.h>
 
 /* A variant's user values, of which the compiler returns the first four. BY_CONTEXT has weak keys. */
-enum { READER = 1, NAME, BODY, LAYOUT, BY_CONTEXT, VARIANT_VALUES = BY_CONTEXT };
+enum { GUARD = 1, NAME, BODY, LAYOUT, BY_CONTEXT, VARIANT_VALUES = BY_CONTEXT };
 
-/* Those of a loaded variant. */
+/* A loaded variant's user values. */
 enum { MODULE = 1, LOADED_NAME, LOADED_LAYOUT, LOADED_VALUES = LOADED_LAYOUT };
 
+/* The line that lua/cuda/gpu/ptx/grid_barrier.lua adds to a kernel that calls gpu.sync_grid. */
+static const char GRID_BARRIER[] = "\n.global .align 8 .u64 grid_barrier;";
+
 Variant *luacuda_new_variant(lua_State *L, int compiler, int subject, const Arguments *arguments) {
-  const Classes *classes = &arguments->classes;
+  const ArgumentTypes *types = &arguments->types;
   Variant *variant = lua_newuserdatauv(L, sizeof *variant, VARIANT_VALUES);
   int index = lua_gettop(L);
-  *variant = (Variant){.classes = *classes};
+  *variant = (Variant){.types = *types};
   lua_pushvalue(L, compiler);
   lua_pushvalue(L, subject);
-  luacuda_push_classes(L, classes);
-  lua_pushboolean(L, classes->wide_launch);
-  lua_call(L, 3, LAYOUT);
-  lua_Integer blamed = lua_isinteger(L, index + NAME) ? lua_tointeger(L, index + NAME) : 0;
-  if (blamed >= 1 && blamed <= classes->count + 1)
-    luacuda_argument_error(L, arguments->first + (int)blamed - 1, "%s", lua_tostring(L, index + BODY));
-  variant->reader = luacuda_seal_reader(L, index + READER);
-  if (!variant->reader || lua_type(L, index + NAME) != LUA_TSTRING || lua_type(L, index + BODY) != LUA_TSTRING)
-    luaL_error(L, "the compiler must give a reader, a name, PTX and parameters");
-  variant->layout = luacuda_new_layout(L, index + LAYOUT, classes);
+  luacuda_push_types(L, types);
+  lua_pushboolean(L, types->wide_launch);
+  lua_pushboolean(L, types->rules & KERNELS_INTERRUPTIBLE);
+  lua_pushboolean(L, types->rules & KERNELS_RESTRICTED);
+  lua_call(L, 5, LAYOUT);
+  lua_Integer bad_argument = lua_isinteger(L, index + NAME) ? lua_tointeger(L, index + NAME) : 0;
+  if (bad_argument >= 1 && bad_argument <= types->count + 1)
+    luacuda_argument_error(L, arguments->first + (int)bad_argument - 1, "%s", lua_tostring(L, index + BODY));
+  variant->guard = luacuda_seal_guard(L, index + GUARD);
+  if (!variant->guard || lua_type(L, index + NAME) != LUA_TSTRING || lua_type(L, index + BODY) != LUA_TSTRING)
+    luaL_error(L, "the compiler must give a guard, a name, PTX and parameters");
+  variant->layout = luacuda_new_layout(L, index + LAYOUT, types, variant->guard);
   lua_replace(L, index + LAYOUT);
   luacuda_push_table(L, "k");
+  LUACUDA_ASSERT(lua_gettop(L) == index + VARIANT_VALUES);
   for (int value = VARIANT_VALUES; value > 0; value--) lua_setiuservalue(L, index, value);
   luacuda_push_variant_anchors(L, index);
   lua_pushvalue(L, index);
@@ -39,10 +48,12 @@ Variant *luacuda_new_variant(lua_State *L, int compiler, int subject, const Argu
 }
 
 void luacuda_push_variant_anchors(lua_State *L, int index) {
-  lua_getiuservalue(L, index, READER);
-  luacuda_push_reader_anchors(L, -1);
+  lua_getiuservalue(L, index, GUARD);
+  luacuda_push_guard_anchors(L, -1);
   lua_remove(L, -2);
 }
+
+void luacuda_push_variant_name(lua_State *L, int index) { lua_getiuservalue(L, index, NAME); }
 
 /* PTX 7.0 is what CUDA 11.0 reads. A target of sm_70 lets the threads of a warp wait for each other, and the driver
  * compiles it for any later device. */
@@ -56,15 +67,21 @@ void luacuda_push_variant_ptx(lua_State *L, int index, const Context *ctx) {
                                : 35);
   lua_getiuservalue(L, index, BODY);
   lua_concat(L, 2);
+  const char *ptx = lua_tostring(L, -1);
+  if (major < 6 && (strstr(ptx, "atom.global.add.f64 ") || strstr(ptx, "atom.shared.add.f64 ")))
+    luacuda_raise(L, CUDA_ERROR_NOT_SUPPORTED, NULL,
+                  "gpu.atomic_add and gpu.atomic_sub of f64 need a device of sm_60 or later, and this one is of the "
+                  "sm_%d0 generation; add f32 or i64 elements instead",
+                  major);
 }
 
 /* Pushes the module for the PTX at `ptx`. Variants that differ only in which closure they called share one, which
  * spares the driver's compiler. */
 static Module *push_module(lua_State *L, int reporter, int ptx) {
-  if (lua_getiuservalue(L, reporter, LUACUDA_KEPT) == LUA_TNIL) {
+  if (lua_getiuservalue(L, reporter, LUACUDA_PAYLOAD) == LUA_TNIL) {
     luacuda_push_table(L, "v");
     lua_copy(L, -1, -2);
-    lua_setiuservalue(L, reporter, LUACUDA_KEPT);
+    lua_setiuservalue(L, reporter, LUACUDA_PAYLOAD);
   }
   int modules = lua_gettop(L);
   lua_pushvalue(L, ptx);
@@ -92,7 +109,11 @@ static Loaded *new_loaded(lua_State *L, int index, int context) {
   lua_getiuservalue(L, index, NAME);
   luacuda_find_function(L, module, lua_tostring(L, -1), lua_tostring(L, -1), &loaded->function);
   lua_setiuservalue(L, self, LOADED_NAME);
-  if (loaded->layout->reports_faults) loaded->fault_record = luacuda_fault_record(L, reporter);
+  const Layout *layout = loaded->layout;
+  loaded->function.offsets = (ParameterOffsets){&layout->parameters[0].offset,
+                                                layout->count + 2 * layout->reports_faults, sizeof(PackedParameter)};
+  loaded->function.always_cooperative = strstr(lua_tostring(L, ptx), GRID_BARRIER) != NULL;
+  if (layout->reports_faults) loaded->faults = luacuda_fault_table(L, reporter);
   lua_settop(L, self);
   return loaded;
 }

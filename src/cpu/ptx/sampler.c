@@ -7,7 +7,7 @@
 /* The hardware keeps 8 bits of a coordinate's fraction. */
 enum { WEIGHT_STEPS = 256 };
 
-/* Further out than this, in texels, every texture looks the same. */
+/* Coordinates are clamped to this many texels, beyond which the result no longer changes. */
 #define FAR_OUTSIDE 4294967296.0
 
 typedef struct {
@@ -72,7 +72,7 @@ static double channel_value(CUarray_format format, const unsigned char *texel, s
   }
 }
 
-/* The border colour holds bits as a fetch gives them, so an integer's where the texture gives integers. */
+/* The border colour is stored as the bits that a fetch returns, so it holds integers if the texture gives integers. */
 static Texel border(const Sampler *sampler) {
   CUarray_format format = luacuda_sampler_gives_floats(sampler) ? CU_AD_FORMAT_FLOAT
                           : is_signed(sampler->layout.format)   ? CU_AD_FORMAT_SIGNED_INT32
@@ -85,9 +85,15 @@ static Texel border(const Sampler *sampler) {
 
 static bool is_border(const int64_t index[TEXTURE_AXES]) { return (index[0] | index[1] | index[2]) < 0; }
 
+static const unsigned char *touch(const Sampler *sampler, const int64_t index[TEXTURE_AXES]) {
+  unsigned char *bytes = sampler_texel(sampler, index);
+  if (sampler->log) sampler->log->texels[sampler->log->count++] = bytes;
+  return bytes;
+}
+
 static Texel read_texel(const Sampler *sampler, const int64_t index[TEXTURE_AXES]) {
   if (is_border(index)) return border(sampler);
-  const unsigned char *bytes = sampler_texel(sampler, index);
+  const unsigned char *bytes = touch(sampler, index);
   double scale = full_scale(sampler);
   Texel texel = {{0}};
   for (unsigned channel = 0; channel < sampler->layout.channels; channel++) {
@@ -108,14 +114,14 @@ static void to_bits(const Sampler *sampler, Texel texel, uint32_t result[TEXTURE
   }
 }
 
-/* Floats go through untouched, since programs keep other bits in them, and a conversion would alter some NaNs. */
+/* Floats are returned bit for bit. Programs store other data in them, and a conversion would alter some NaNs. */
 static void read_bits(const Sampler *sampler, const int64_t index[TEXTURE_AXES], uint32_t result[TEXTURE_CHANNELS]) {
   if (sampler->layout.format != CU_AD_FORMAT_FLOAT || is_border(index)) {
     to_bits(sampler, read_texel(sampler, index), result);
     return;
   }
   memset(result, 0, TEXTURE_CHANNELS * sizeof *result);
-  memcpy(result, sampler_texel(sampler, index), sampler->layout.element_size);
+  memcpy(result, touch(sampler, index), sampler->layout.element_size);
 }
 
 /* Only normalised coordinates can repeat. The default mode of a zeroed descriptor is wrap, which then means clamp. */
@@ -162,7 +168,7 @@ static Neighbours neighbours(const Sampler *sampler, const TexturePoint *point, 
                       rounded - first};
 }
 
-/* A texel of weight zero is left out, so that an infinity beside the one asked for does not spoil it. */
+/* A texel of weight zero is skipped, so that an infinite neighbour does not turn the result into NaN. */
 static Texel blend(const Sampler *sampler, const TexturePoint *point) {
   int rank = sampler->layout.rank;
   Neighbours around[TEXTURE_AXES];

@@ -1,8 +1,8 @@
 /* What a texture fetch computes, after the "Texture Fetching" appendix of the CUDA programming guide. Needs no lock. */
-#ifndef LUACUDA_PTX_SAMPLER_H
-#define LUACUDA_PTX_SAMPLER_H
+#ifndef LUACUDA_CPU_PTX_SAMPLER_H
+#define LUACUDA_CPU_PTX_SAMPLER_H
 
-#include "driver/abi.h"
+#include "driver/abi/abi.h"
 
 #include <stdbool.h>
 
@@ -19,10 +19,20 @@ typedef struct {
   size_t pitch;               /* between rows; slices follow each other with no gap */
 } TexelLayout;
 
+typedef struct PtxShadow PtxShadow; /* see check/check.h */
+
+/* The texels that one fetch has read. */
+typedef struct {
+  unsigned char *texels[1 << TEXTURE_AXES];
+  unsigned count;
+} TexelLog;
+
 typedef struct {
   TexelLayout layout;
   CUDA_TEXTURE_DESC sampling;
   unsigned char *texels;
+  PtxShadow *shadow; /* these two are NULL without checks */
+  TexelLog *log;
 } Sampler;
 
 /* Where to fetch: `at` in the texture's own coordinates, then `shift` whole texels further. */

@@ -11,7 +11,7 @@ local scratch = require "spec.support.scratch"
 local OLDEST_TARGET = 75
 
 local function module_text(sm, code)
-  return (".version %s\n.target sm_%d\n.address_size 64\n%s"):format(sm >= 90 and "8.1" or "7.8", sm, code)
+  return (".version %s\n.target sm_%d\n.address_size 64\n%s"):format(sm >= 90 and "8.4" or "7.8", sm, code)
 end
 
 -- The CPU driver runs PTX for any target, whatever capability it reports.

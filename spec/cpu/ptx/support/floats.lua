@@ -24,7 +24,7 @@ function floats.finish(t, has, flush, unrounded)
   local x = ieee.round(f, floats.mode(has), unrounded)
   if flush then
     -- The ISA does not say whether a result is judged subnormal before or after it is rounded.
-    if math.abs(x) == f.least_normal and math.abs(ieee.round(f, "rz", unrounded)) < f.least_normal then return nil end
+    if math.abs(x) == f.min_normal and math.abs(ieee.round(f, "rz", unrounded)) < f.min_normal then return nil end
     x = ieee.flush(f, x)
   end
   if has.satfinite and math.abs(x) == math.huge then x = ieee.with_sign(x < 0, f.largest) end

@@ -10,8 +10,8 @@ local function format(exponent_bits, fraction_bits)
     fraction_bits = fraction_bits,
     exponent_mask = (1 << exponent_bits) - 1,
     sign = 1 << exponent_bits + fraction_bits,
-    least_exponent = 1 - bias - fraction_bits,
-    least_normal = 2.0 ^ (1 - bias),
+    min_exponent = 1 - bias - fraction_bits,
+    min_normal = 2.0 ^ (1 - bias),
     largest = (2 - 2.0 ^ -fraction_bits) * 2.0 ^ bias,
   }
 end
@@ -54,9 +54,9 @@ function ieee.decode(f, bits)
   if e == f.exponent_mask then
     x = m == 0 and math.huge or NAN
   elseif e == 0 then
-    x = m * 2.0 ^ f.least_exponent
+    x = m * 2.0 ^ f.min_exponent
   else
-    x = (m | 1 << f.fraction_bits) * 2.0 ^ (f.least_exponent + e - 1)
+    x = (m | 1 << f.fraction_bits) * 2.0 ^ (f.min_exponent + e - 1)
   end
   return bits & f.sign ~= 0 and -x or x
 end
@@ -97,7 +97,7 @@ function ieee.round(f, mode, x)
   if x == CANCELLED then return mode == "rm" and -0.0 or 0.0 end
   if type(x) == "number" then return x end
   local m, e = x.m, x.e
-  local dropped = math.max(x.top - f.fraction_bits - 1, f.least_exponent) - e
+  local dropped = math.max(x.top - f.fraction_bits - 1, f.min_exponent) - e
   if dropped > 0 then
     m, e = (m >> dropped) + (rounds_away(mode, x.negative, m, dropped) and 1 or 0), e + dropped
   end
@@ -112,8 +112,8 @@ function ieee.nearest(f, x) return ieee.round(f, "rn", ieee.exactly(x)) end
 
 -- The distance from x to its neighbour away from zero.
 function ieee.ulp(f, x)
-  local top = x == 0 and f.least_exponent or ieee.exactly(x).top
-  return 2.0 ^ math.max(top - f.fraction_bits - 1, f.least_exponent)
+  local top = x == 0 and f.min_exponent or ieee.exactly(x).top
+  return 2.0 ^ math.max(top - f.fraction_bits - 1, f.min_exponent)
 end
 
 -- The bits of the value nearest to x, which is not NaN.
@@ -121,12 +121,12 @@ function ieee.encode(f, x)
   local sign, magnitude = ieee.is_negative(x) and f.sign or 0, math.abs(ieee.nearest(f, x))
   if magnitude == math.huge then return sign | f.exponent_mask << f.fraction_bits end
   local steps = math.tointeger(magnitude / ieee.ulp(f, magnitude))
-  if magnitude < f.least_normal then return sign | steps end
-  return sign | steps + (ieee.exactly(magnitude).top - f.fraction_bits - 1 - f.least_exponent << f.fraction_bits)
+  if magnitude < f.min_normal then return sign | steps end
+  return sign | steps + (ieee.exactly(magnitude).top - f.fraction_bits - 1 - f.min_exponent << f.fraction_bits)
 end
 
 function ieee.flush(f, x)
-  if math.abs(x) < f.least_normal then return x * 0.0 end
+  if math.abs(x) < f.min_normal then return x * 0.0 end
   return x
 end
 

@@ -22,7 +22,7 @@ end
 
 local function float_edges(f)
   local function bits(x) return ieee.encode(f, x) end
-  local one, infinity, normal, minus = bits(1), bits(math.huge), bits(f.least_normal), f.sign
+  local one, infinity, normal, minus = bits(1), bits(math.huge), bits(f.min_normal), f.sign
   local half_step = 2.0 ^ (-f.fraction_bits - 1)
   -- stylua: ignore
   return {

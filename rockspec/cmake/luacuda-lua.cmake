@@ -1,0 +1,86 @@
+# Chooses the Lua that luacuda's targets bring with them: the host's own target, or else the system's Lua. Both the
+# installed package and the top-level CMakeLists.txt include this, and first list what suits them in LUACUDA_LUA_VERSIONS.
+
+foreach(luacuda_candidate lua liblua lua_static Lua::Lua)
+  if(NOT LUACUDA_LUA_TARGET AND TARGET ${luacuda_candidate})
+    get_target_property(luacuda_type ${luacuda_candidate} TYPE)
+    if(luacuda_type MATCHES LIBRARY)
+      set(LUACUDA_LUA_TARGET ${luacuda_candidate})
+    endif()
+  endif()
+endforeach()
+
+# CMake's FindLua cannot read the version in the header of Lua 5.5. This honours the same variables: LUA_INCLUDE_DIR,
+# LUA_LIBRARY, and LUA_DIR in the environment.
+function(luacuda_find_lua)
+  set(names ${LUACUDA_LUA_VERSIONS})
+  list(TRANSFORM names REPLACE "5\\.(.)" "lua5.\\1;lua5\\1;lua-5.\\1")
+  set(folders ${names} lua)
+  list(TRANSFORM folders PREPEND include/)
+  find_path(LUA_INCLUDE_DIR lua.h HINTS ENV LUA_DIR PATH_SUFFIXES ${names} ${folders} include)
+  if(EXISTS "${LUA_INCLUDE_DIR}/lua.h")
+    file(READ "${LUA_INCLUDE_DIR}/lua.h" header)
+    string(REGEX MATCH "define LUA_VERSION_MINOR(_N)?[ \t]+\"?([0-9]+)" header "${header}")
+    set(minor "${CMAKE_MATCH_2}")
+    if("5.${minor}" IN_LIST LUACUDA_LUA_VERSIONS)
+      find_library(LUA_LIBRARY NAMES lua5.${minor} lua5${minor} lua-5.${minor} lua NAMES_PER_DIR
+                   HINTS ENV LUA_DIR PATH_SUFFIXES lib)
+      set(LUACUDA_LUA_FOUND "${LUA_LIBRARY}" PARENT_SCOPE)
+    endif()
+  endif()
+endfunction()
+
+list(JOIN LUACUDA_LUA_VERSIONS " or " luacuda_wanted)
+set(LUACUDA_LUA_ADVICE
+    "luacuda needs Lua ${luacuda_wanted}: install it, or set LUACUDA_LUA_TARGET to your own Lua library's target")
+if(LUACUDA_LUA_TARGET)
+  set(LUACUDA_LUA_FOUND TRUE)
+  set(LUACUDA_LUA_INCLUDES "$<TARGET_PROPERTY:${LUACUDA_LUA_TARGET},INTERFACE_INCLUDE_DIRECTORIES>")
+  set(LUACUDA_LUA_LIBRARIES ${LUACUDA_LUA_TARGET})
+else()
+  set(LUACUDA_LUA_FOUND FALSE)
+  luacuda_find_lua()
+  set(LUACUDA_LUA_INCLUDES ${LUA_INCLUDE_DIR})
+  set(LUACUDA_LUA_LIBRARIES ${LUA_LIBRARY} m ${CMAKE_DL_LIBS})
+endif()
+
+# A Lua that is compiled as C++ has mangled names, which our C cannot call. This writes a C++ file that defines each C
+# name as an indirect function, which the dynamic loader resolves to the mangled one.
+function(luacuda_write_cxx_names path)
+  get_target_property(folders ${LUACUDA_LUA_TARGET} INTERFACE_INCLUDE_DIRECTORIES)
+  string(REGEX REPLACE "\\$<BUILD_INTERFACE:([^>]*)>" "\\1" folders "${folders}")
+  find_path(LUACUDA_LUA_HEADERS lauxlib.h PATHS ${folders} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+  file(READ "${LUACUDA_LUA_HEADERS}/luaconf.h" configuration)
+  file(READ "${LUACUDA_LUA_HEADERS}/lua.h" core)
+  file(READ "${LUACUDA_LUA_HEADERS}/lauxlib.h" auxiliary)
+  string(REGEX MATCHALL "\nLUA(LIB)?_API[a-zA-Z_ \t*]*\\(?luaL?_[a-zA-Z_]+\\)? *\\(" declarations "${core}${auxiliary}")
+  set(text "#include <lauxlib.h>\n#include <lua.h>\n")
+  if(NOT configuration MATCHES "extern \"C\"") # Debian's headers keep the C names
+    foreach(declaration IN LISTS declarations)
+      string(REGEX REPLACE ".*[ *(](luaL?_[a-zA-Z_]+)\\)? *\\($" "\\1" name "${declaration}")
+      string(APPEND text "extern \"C\" void *luacuda_find_${name}() { return reinterpret_cast<void *>(&${name}); }\n"
+             "void luacuda_${name}() __asm__(\"${name}\") __attribute__((ifunc(\"luacuda_find_${name}\")));\n")
+    endforeach()
+  endif()
+  file(CONFIGURE OUTPUT "${path}" CONTENT "${text}" @ONLY)
+endfunction()
+
+# The exported luacuda_require lets a rock that a script loads find the host's copy.
+function(luacuda_link_lua static shared)
+  foreach(target ${static} ${shared})
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${LUACUDA_LUA_INCLUDES})
+    set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES ${LUACUDA_LUA_LIBRARIES})
+  endforeach()
+  set_property(TARGET ${static} APPEND PROPERTY INTERFACE_LINK_OPTIONS LINKER:--export-dynamic-symbol=luacuda_require)
+  if(LUACUDA_LUA_IS_CXX)
+    if(NOT TARGET "${LUACUDA_LUA_TARGET}")
+      message(FATAL_ERROR "LUACUDA_LUA_IS_CXX needs LUACUDA_LUA_TARGET to name a target that is already defined")
+    endif()
+    set(names "${CMAKE_CURRENT_BINARY_DIR}/luacuda_cxx_names.cpp")
+    luacuda_write_cxx_names("${names}")
+    add_library(luacuda_cxx_names STATIC "${names}")
+    set_target_properties(luacuda_cxx_names PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+    target_link_libraries(luacuda_cxx_names PRIVATE ${LUACUDA_LUA_TARGET})
+    set_property(TARGET ${static} APPEND PROPERTY INTERFACE_LINK_LIBRARIES luacuda_cxx_names)
+  endif()
+endfunction()

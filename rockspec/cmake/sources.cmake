@@ -1,0 +1,16 @@
+# Writes OUTPUT as rockspec/sources.lua would, for a host's build, which may have no Lua interpreter to run that with.
+file(GLOB_RECURSE paths RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/lua" lua/*.lua)
+list(FILTER paths EXCLUDE REGEX "^cuda/(meta|mpi)/")
+
+file(WRITE "${OUTPUT}.part" "#include \"library/sources.h\"\n")
+foreach(path IN LISTS paths)
+  string(REGEX REPLACE "(/init)?\\.lua$" "" name "${path}")
+  string(REPLACE "/" "." name "${name}")
+  string(MAKE_C_IDENTIFIER "${path}" text)
+  file(READ "lua/${path}" bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  file(APPEND "${OUTPUT}.part" "static const unsigned char ${text}[] = \"${bytes}\";\n")
+  string(APPEND entries "  {\"${name}\", \"=[luacuda] ${path}\", ${text}, sizeof ${text} - 1},\n")
+endforeach()
+file(APPEND "${OUTPUT}.part" "const LuaSource luacuda_sources[] = {\n${entries}  {NULL, NULL, NULL, 0}};\n")
+file(RENAME "${OUTPUT}.part" "${OUTPUT}")
