@@ -71,6 +71,7 @@ function watched.output(source, env)
   library = library
     or spy.library {
       source = STALLING,
+      shared = "stalling",
       export = {
         cuStreamCreateWithPriority = "spied_create",
         cuStreamQuery = "spied_query",
