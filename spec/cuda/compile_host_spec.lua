@@ -130,7 +130,7 @@ describe("NVRTC's process", function()
   it("is ended by Ctrl-C, with the interpreter's usual error", function()
     needs.nvrtc()
     local script = with_endless_compile 'ctx:compile "" local _ = io.popen("sleep 0.3; kill -INT $PPID")'
-    local result = process.run({ build.lua, scratch.file("script.lua", script) }, { timeout = 60 })
+    local result = process.lua(script, { timeout = 60 })
     assert.equal(1, result.status)
     assert.matches("interrupted!", result.stderr)
   end)

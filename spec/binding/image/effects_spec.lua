@@ -40,7 +40,7 @@ local function ask(question, text)
     end
     program = cc.program { source = PROGRAM, files = files, flags = { "-O0" } }
   end
-  return process.succeeded(process.run { program, question, text })
+  return process.output { program, question, text }
 end
 
 local function ptx_of(source)
@@ -100,7 +100,7 @@ describe("a module's writable variables", function()
     assert.matches("\n[.%a ]*%.global ", ptx)
     assert.equal(wanted, has_variables(ptx), source)
     local cubin, target = scratch.path "module.cubin", ptx:match "%.target (%S+)"
-    process.succeeded(process.run { needs.ptxas(), "-arch", target, "-o", cubin, scratch.file("module.ptx", ptx) })
+    process.output { needs.ptxas(), "-arch", target, "-o", cubin, scratch.file("module.ptx", ptx) }
     assert.equal(tostring(wanted), ask("variables", cubin), source)
   end
 

@@ -1,6 +1,5 @@
 -- Timeouts, interrupts, Ctrl-C and waiters. Each case has an endless kernel, so it runs in a child process.
 local ENDLESS = require "spec.support.endless"
-local build = require "spec.support.build"
 local cuda = require "cuda"
 local gpu = require "cuda.gpu"
 local needs = require "spec.support.needs"
@@ -110,7 +109,7 @@ describe("Ctrl-C in the standard interpreter", function()
         local _ = io.popen("sleep 0.2; kill -INT $PPID")
         ]]
         .. wait
-      local result = process.run({ build.lua, scratch.file("script.lua", script) }, {
+      local result = process.lua(script, {
         timeout = 60,
         env = name ~= "synchronize" and { ASAN_OPTIONS = "detect_leaks=0" } or nil, -- the kernel keeps its memory
       })

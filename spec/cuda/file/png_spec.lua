@@ -34,23 +34,23 @@ describe("a PNG image", function()
   it("of each type has FFmpeg's samples, read plain or interlaced, and written", function()
     needs.library "libpng"
     local dir, program = scratch.dir(), needs.program "ffmpeg"
-    local encode, decode, outputs, noise = { program, "-v", "error" }, { program, "-v", "error" }, {}, {}
+    local encode, decode, noise = { program, "-v", "error" }, { program, "-v", "error" }, {}
     local function append(list, ...) table.move({ ... }, 1, select("#", ...), #list + 1, list) end
     math.randomseed(1)
     for i, format in ipairs(FORMATS) do
-      local stored, type, native = table.unpack(format)
+      local _, type, native = table.unpack(format)
       local view = ctx:alloc_pitch(type, 40, 30):view(1, 2, 37, 23)
       noise[i] = (" "):rep(view.size):gsub(".", function() return string.char(math.random(0, 255)) end)
       file.save(view:write(noise[i]), ("%s/ours%d.PNG"):format(dir, i))
       scratch.write(("%s/in%d"):format(dir, i), noise[i])
       append(encode, "-f", "rawvideo", "-pix_fmt", native, "-s", "37x23", "-i", "in" .. i)
       append(decode, "-i", ("ours%d.PNG"):format(i))
-      append(outputs, { i - 1, stored, native })
     end
-    for i, output in ipairs(outputs) do
-      append(encode, "-map", output[1], "-pix_fmt", output[2], "-pred", "mixed", i .. "plain.png")
-      append(encode, "-map", output[1], "-pix_fmt", output[2], "-flags", "+ildct", i .. "interlaced.png")
-      append(decode, "-map", output[1], "-pix_fmt", output[3], "-f", "rawvideo", "out" .. i)
+    for i, format in ipairs(FORMATS) do
+      local stored, _, native = table.unpack(format)
+      append(encode, "-map", i - 1, "-pix_fmt", stored, "-pred", "mixed", i .. "plain.png")
+      append(encode, "-map", i - 1, "-pix_fmt", stored, "-flags", "+ildct", i .. "interlaced.png")
+      append(decode, "-map", i - 1, "-pix_fmt", native, "-f", "rawvideo", "out" .. i)
     end
     process.output(encode, { cwd = dir })
     process.output(decode, { cwd = dir })

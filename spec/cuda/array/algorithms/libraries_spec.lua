@@ -26,13 +26,12 @@ describe("with cuBLAS and cuFFT,", function()
     return env
   end
 
-  local PRELUDE = ([[
-    package.path, package.cpath = %q, %q
+  local PRELUDE = [[
     local cuda = require "cuda"
     local ctx <close> = cuda.context()
     local function show(buffer) print(table.concat(buffer:totable(), " ")) end
     local a = ctx:upload("f32", { { 1, 2 }, { 3, 4 } })
-  ]]):format(package.path, package.cpath)
+  ]]
 
   local function output(source, extra) return process.lua_output(PRELUDE .. source, { env = environment(extra) }) end
 
